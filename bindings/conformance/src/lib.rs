@@ -1,0 +1,1 @@
+//! Runs the conformance script on the Rust binding.

@@ -1,0 +1,1 @@
+//! The native library inside the jar.

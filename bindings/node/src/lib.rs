@@ -1,0 +1,1 @@
+//! The native add-on of the npm package.
