@@ -1,6 +1,17 @@
 # ci/setup installs the Python tools in .venv.
 export PATH := justfile_directory() / ".venv/bin:" + env("PATH")
 
+import? "bindings/conformance/recipes.just"
+
+import? "bindings/python/recipes.just"
+
+import? "bindings/node/recipes.just"
+
+import? "bindings/cpp/recipes.just"
+
+import? "bindings/jvm/recipes.just"
+
+target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 generator := "cargo run --quiet --locked --manifest-path ci/generate/Cargo.toml --target-dir target/generate --"
 
 # List the recipes.
@@ -8,7 +19,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: lint test-rust test-python
+test: lint test-rust test-end-to-end
 
 # Check formatting, lints, types and the generated files.
 lint:
@@ -25,14 +36,18 @@ lint:
 test-rust *arguments:
     cargo test --locked --workspace {{ arguments }}
 
-# With the tests' own features, or Cargo would compile every dependency a second time.
+# Together, or Cargo would resolve other features and compile the dependencies again.
 [private]
 build:
-    cargo build --locked --workspace --all-targets
+    cargo build --locked --workspace --lib --bins --examples
 
 # Run the tests that drive the built command and library.
-test-python *arguments: build
+test-end-to-end *arguments: build
     pytest {{ arguments }}
+
+# Run the conformance script on one binding: rust, python, node, cpp or jvm.
+conformance name:
+    @{{ quote(just_executable()) }} conformance-{{ name }}
 
 # Format the Rust and Python sources.
 format:

@@ -77,12 +77,21 @@ pub(crate) unsafe fn document<T: DeserializeOwned>(pointer: *const c_char, name:
     outfold_data::document::parse(&value)
 }
 
+/// A null pointer and JSON null both give none.
 pub(crate) unsafe fn optional_document<T: DeserializeOwned>(pointer: *const c_char, name: &str) -> Result<Option<T>> {
     // SAFETY: the same contract.
-    (!pointer.is_null()).then(|| unsafe { document(pointer, name) }).transpose()
+    if pointer.is_null() { Ok(None) } else { unsafe { document(pointer, name) } }
 }
 
 /// 0 stands for one thread on each core.
 pub(crate) fn threads(count: usize) -> Option<usize> {
     (count > 0).then_some(count)
+}
+
+/// A list that the call fills.
+pub(crate) unsafe fn places<'a, T>(pointer: *mut T, len: usize, name: &str) -> Result<&'a mut [T]> {
+    // SAFETY: the caller vouches for the length, and `slice` has checked the rest.
+    unsafe {
+        Ok(if slice(pointer, len, name)?.is_empty() { &mut [] } else { std::slice::from_raw_parts_mut(pointer, len) })
+    }
 }

@@ -73,7 +73,7 @@ enum Cells<'a> {
 
 /// A view as slices, which workers may read.
 pub(crate) struct Lent<'a> {
-    rows: usize,
+    pub rows: usize,
     columns: usize,
     cells: Cells<'a>,
     validity: Option<&'a [u8]>,

@@ -42,7 +42,7 @@ static void predict(const OutfoldInput *input, const char *model_path) {
   CHECK(outfold_model_load, BUILT_IN, model_path, &model);
   struct ArrowArrayStream predictions;
   char *notes;
-  CHECK(outfold_model_predict, model, input, 1, NULL, 0, &predictions, &notes);
+  CHECK(outfold_model_predict, model, NULL, input, 1, &predictions, &notes);
   fprintf(stderr, "notes: %s\n", notes);
   outfold_string_free(notes);
   CHECK(outfold_release, model.id);

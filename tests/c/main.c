@@ -118,7 +118,7 @@ static void run_job(const Job *job) {
   release(run.id);
   char *notes = NULL;
   if (model.id != 0 && (job->model_file == NULL || TRY(outfold_model_save, model, job->model_file)) &&
-      TRY(outfold_model_predict, model, &input, 1, NULL, 2, &stream, &notes)) {
+      TRY(outfold_model_predict, model, "{\"threads\": 2}", &input, 1, &stream, &notes)) {
     print_predictions(&stream);
   }
   outfold_string_free(notes);

@@ -97,7 +97,7 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
             Event::Done => break,
             Event::Request(request) => request.serve()?,
             Event::Pending => bar.tick(),
-            Event::Progress { phase, done, total } => {
+            Event::Progress { phase, done, total, .. } => {
                 bar.set_length(total.max(1));
                 bar.set_position(done);
                 bar.set_message(match phase {
@@ -121,7 +121,8 @@ fn predict(Predict { model, sources, sample, threads, out, adapters }: &Predict,
     let inputs = sources.iter().map(|source| files::name_and_path(source).1).chain([model.as_path()]);
     let out = out.as_deref().map(|out| files::destination(out, inputs)).transpose()?;
     let model = adapters.runtime()?.load(model)?;
-    let predicted = model.predict(&Tables::of_sources(sources, *threads)?.inputs(), sample.as_deref(), *threads)?;
+    let predicted = model
+        .predict(&Tables::of_sources(sources, *threads)?.inputs(), json!({"sample": sample, "threads": threads}))?;
     terminal::warn(predicted.notes.iter().map(|note| format!("note: {note}")));
     write_table(&predicted.table, out, as_json)
 }

@@ -94,7 +94,8 @@ impl Error {
         Self { status, cause: crate::export::reclaim(&mut descriptor), descriptor: Box::new(descriptor) }
     }
 
-    pub(crate) fn argument(cause: impl fmt::Display) -> Self {
+    /// For a binding to refuse what its caller passed.
+    pub fn argument(cause: impl fmt::Display) -> Self {
         Self::new(Status::InvalidArgument, "invalid_argument", cause.to_string(), "Correct the argument.")
     }
 

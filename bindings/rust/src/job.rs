@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::abi::{self, ErrorPlace, Owned};
-use crate::{Model, Request, Result, Runtime, Table};
+use crate::{Error, Model, Request, Result, Runtime, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
@@ -97,7 +97,7 @@ pub enum Event {
     /// Nothing happened within the timeout.
     Pending,
     /// `phase` is `COMPILE`, `PLAN`, `FIT_CV`, `SELECT` or `REFIT`. Both counts are 0 before the fits begin.
-    Progress { phase: &'static str, done: u64, total: u64 },
+    Progress { phase: &'static str, done: u64, total: u64, seconds_left: Option<u64> },
     /// The run waits for a call into its host.
     Request(Request),
     /// The run succeeded, and its results are ready.
@@ -133,18 +133,27 @@ impl Run {
         let run = with_inputs(inputs, |raw| {
             abi::get(|out, error| unsafe { starter(runtime.raw(), job.as_ptr(), raw.as_ptr(), raw.len(), out, error) })
         })?;
-        Ok(Self(Owned(run.id)))
+        Ok(Self::own(run))
+    }
+
+    pub(crate) fn own(raw: sys::OutfoldRun) -> Self {
+        Self(Owned(raw.id))
     }
 
     /// Waits for the next event, at most for `timeout`. Once the run has failed, each call gives its error.
     pub fn next(&self, timeout: Duration) -> Result<Event> {
         let timeout = timeout.as_millis().try_into().unwrap_or(u32::MAX);
-        let event @ sys::OutfoldEvent { kind, phase, done, total, .. } =
+        let event @ sys::OutfoldEvent { kind, phase, done, total, seconds_left, .. } =
             abi::get(|out, error| unsafe { sys::outfold_run_next(self.raw(), timeout, out, error) })?;
         Ok(match kind {
             sys::OUTFOLD_EVENT_REQUEST => Event::Request(Request::of(&event)),
             sys::OUTFOLD_EVENT_DONE => Event::Done,
-            sys::OUTFOLD_EVENT_PROGRESS => Event::Progress { phase: unsafe { abi::static_text(phase) }, done, total },
+            sys::OUTFOLD_EVENT_PROGRESS => Event::Progress {
+                phase: unsafe { abi::static_text(phase) },
+                done,
+                total,
+                seconds_left: seconds_left.try_into().ok(),
+            },
             _ => Event::Pending,
         })
     }
@@ -176,9 +185,15 @@ impl Run {
         abi::get_batch(|out, error| unsafe { sys::outfold_run_table(self.raw(), name.as_ptr(), out, error) })
     }
 
+    /// One HTML page that needs no other file.
+    pub fn report(&self) -> Result<String> {
+        let page = abi::get_bytes(|out, error| unsafe { sys::outfold_run_report(self.raw(), out, error) })?;
+        String::from_utf8(page).map_err(Error::output)
+    }
+
     /// The refitted winner.
     pub fn model(&self) -> Result<Model> {
-        abi::get(|out, error| unsafe { sys::outfold_run_model(self.raw(), out, error) }).map(Model::own)
+        abi::get(|out, error| unsafe { sys::outfold_run_model(self.raw(), out, error) }).and_then(Model::own)
     }
 
     fn raw(&self) -> sys::OutfoldRun {

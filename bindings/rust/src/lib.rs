@@ -13,7 +13,7 @@
 //! let run = Run::finish(&job, &[Input::source(&table)])?;
 //! println!("expected error: {}", run.summary()?.document["nested_score"]);
 //!
-//! let predicted = run.model()?.predict(&[Input::source(&table)], None, None)?;
+//! let predicted = run.model()?.predict(&[Input::source(&table)], ())?;
 //! assert_eq!(predicted.table.num_rows(), 215);
 //! # Ok::<(), outfold::Error>(())
 //! ```
@@ -26,11 +26,13 @@
 mod abi;
 mod adapters;
 mod answer;
+pub mod columns;
 pub mod contract;
 mod controller;
 pub mod data;
 mod error;
 mod export;
+pub mod ipc;
 mod job;
 mod matrix;
 mod model;
@@ -47,12 +49,11 @@ mod tensor;
 
 pub use adapters::{AdapterStore, Adapters};
 pub use answer::Answer;
-pub use arrow_array;
 pub use controller::Controller;
 pub use error::{Descriptor, Error, Result, Status};
 pub use job::{Event, Input, Report, Role, Run, inspect, plan};
 pub use matrix::{ColumnView, MatrixView};
-pub use model::{Model, Predicted};
+pub use model::{Model, Outputs, Predicted};
 use outfold_sys as sys;
 pub use provenance::{Exported, export_provenance};
 pub use provided::DataProvider;
@@ -63,6 +64,7 @@ pub use store::{ArtifactStore, Materialized, PredictionCache};
 pub use table::{Table, save_csv, to_csv};
 pub use task::{Action, Lineage, Piece, Rows, Task, Values};
 pub use tensor::{Element, Tensor};
+pub use {arrow_array, arrow_schema};
 
 /// The release of the library, such as `0.1.0`.
 pub fn version() -> &'static str {

@@ -43,6 +43,17 @@ impl<'a> MatrixView<'a> {
         self
     }
 
+    /// The number of rows, or 0 for a shape that its values cannot fill, and that the library will refuse.
+    pub(crate) fn checked_rows(&self) -> usize {
+        let sys::OutfoldMatrixView { layout, rows, values, values_len, .. } = self.0;
+        let cells = match layout {
+            // SAFETY: `from_columns` made the view from this many columns.
+            sys::OUTFOLD_COLUMNS_F64 if values_len > 0 => unsafe { (*values.cast::<ColumnView>()).0.values_len },
+            _ => values_len,
+        };
+        if rows <= cells { rows } else { 0 }
+    }
+
     fn of<T>(layout: sys::OutfoldLayout, rows: usize, columns: usize, values: &'a [T]) -> Self {
         let raw = sys::OutfoldMatrixView {
             version: sys::OUTFOLD_MATRIX_VIEW_VERSION,

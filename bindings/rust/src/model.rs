@@ -3,15 +3,34 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use outfold_sys as sys;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::abi::{self, Owned};
 use crate::job::with_inputs;
-use crate::{Input, MatrixView, Result, Runtime, Tensor};
+use crate::{Input, MatrixView, Result, Run, Runtime};
 
 /// An immutable fitted pipeline, which threads may share.
 #[derive(Debug)]
-pub struct Model(Owned);
+pub struct Model {
+    handle: Owned,
+    outputs: Outputs,
+}
+
+/// What a model predicts.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Outputs {
+    pub targets: Vec<String>,
+    /// A classifier's labels, in the order of its probabilities.
+    pub classes: Option<Vec<String>>,
+}
+
+impl Outputs {
+    /// The number of values for each row: one for each target, or for each class.
+    pub fn width(&self) -> usize {
+        self.classes.as_ref().unwrap_or(&self.targets).len()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Predicted {
@@ -25,14 +44,15 @@ impl Runtime {
     /// As [`Model::load`], for a model that may use this runtime's operators.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Model> {
         let path = abi::path(path)?;
-        abi::get(|out, error| unsafe { sys::outfold_model_load(self.raw(), path.as_ptr(), out, error) }).map(Model::own)
+        abi::get(|out, error| unsafe { sys::outfold_model_load(self.raw(), path.as_ptr(), out, error) })
+            .and_then(Model::own)
     }
 
     pub fn load_bytes(&self, bytes: &[u8]) -> Result<Model> {
         abi::get(|out, error| unsafe {
             sys::outfold_model_from_bytes(self.raw(), bytes.as_ptr(), bytes.len(), out, error)
         })
-        .map(Model::own)
+        .and_then(Model::own)
     }
 }
 
@@ -66,18 +86,24 @@ impl Model {
         abi::get_json(|out, error| unsafe { sys::outfold_model_describe(self.raw(), out, error) })
     }
 
-    /// Predicts each sample. The defaults are the `sample` column of training, and a thread for each core.
-    pub fn predict(
-        &self,
-        sources: &[Input],
-        sample: Option<&str>,
-        threads: Option<NonZero<usize>>,
-    ) -> Result<Predicted> {
-        let (sample, threads) = (sample.map(abi::text).transpose()?, abi::threads(threads));
-        let (sample, mut notes) = (abi::or_null(&sample), std::ptr::null_mut());
+    pub fn outputs(&self) -> &Outputs {
+        &self.outputs
+    }
+
+    /// Predicts each sample. `options` is a `predict_options` document, or `()` for the defaults.
+    pub fn predict(&self, sources: &[Input], options: impl Serialize) -> Result<Predicted> {
+        let (options, mut notes) = (abi::json(options)?, std::ptr::null_mut());
         let table = with_inputs(sources, |raw| {
             abi::get_batch(|out, error| unsafe {
-                sys::outfold_model_predict(self.raw(), raw.as_ptr(), raw.len(), sample, threads, out, &mut notes, error)
+                sys::outfold_model_predict(
+                    self.raw(),
+                    options.as_ptr(),
+                    raw.as_ptr(),
+                    raw.len(),
+                    out,
+                    &mut notes,
+                    error,
+                )
             })
         });
         // SAFETY: it is still null, or the call wrote it.
@@ -85,19 +111,61 @@ impl Model {
         Ok(Predicted { table: table?, notes: notes? })
     }
 
-    /// Predicts each row: a column for each target, or a probability for each class.
-    pub fn predict_matrix(&self, features: MatrixView, threads: Option<NonZero<usize>>) -> Result<Tensor> {
-        let threads = abi::threads(threads);
-        Tensor::get(|out, error| unsafe {
-            sys::outfold_model_predict_matrix(self.raw(), &features.0, threads, out, error)
+    /// Predicts each row, and gives the [`Outputs::width`] values of each, row after row.
+    pub fn predict_matrix(&self, features: MatrixView, threads: Option<NonZero<usize>>) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; features.checked_rows() * self.outputs.width()];
+        self.predict_into(features, threads, &mut values, &mut []).map(|()| values)
+    }
+
+    /// As [`predict_matrix`](Self::predict_matrix), into the caller's buffers.
+    ///
+    /// `classes` is empty, or for a classifier takes the index of each row's predicted class.
+    pub fn predict_into(
+        &self,
+        features: MatrixView,
+        threads: Option<NonZero<usize>>,
+        values: &mut [f64],
+        classes: &mut [u32],
+    ) -> Result<()> {
+        let (threads, values_len, classes_len) = (abi::threads(threads), values.len(), classes.len());
+        let (values, classes) = (values.as_mut_ptr(), classes.as_mut_ptr());
+        abi::call(|error| unsafe {
+            sys::outfold_model_predict_matrix(
+                self.raw(),
+                &features.0,
+                threads,
+                values,
+                values_len,
+                classes,
+                classes_len,
+                error,
+            )
         })
     }
 
-    pub(crate) fn own(raw: sys::OutfoldModel) -> Self {
-        Self(Owned(raw.id))
+    /// Starts to explain it, and returns at once. The run's summary lists its `tables`.
+    pub fn explain(&self, inputs: &[Input], options: impl Serialize) -> Result<Run> {
+        let options = abi::json(options)?;
+        let run = with_inputs(inputs, |raw| {
+            abi::get(|out, error| unsafe {
+                sys::outfold_model_explain(self.raw(), options.as_ptr(), raw.as_ptr(), raw.len(), out, error)
+            })
+        });
+        run.map(Run::own)
+    }
+
+    pub(crate) fn own(raw: sys::OutfoldModel) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Description {
+            input: Outputs,
+        }
+        let handle = Owned(raw.id);
+        let Description { input } =
+            abi::get_json(|out, error| unsafe { sys::outfold_model_describe(raw, out, error) })?;
+        Ok(Self { handle, outputs: input })
     }
 
     fn raw(&self) -> sys::OutfoldModel {
-        sys::OutfoldModel { id: self.0.0 }
+        sys::OutfoldModel { id: self.handle.0 }
     }
 }

@@ -25,7 +25,7 @@ use crate::argument::{document, optional_document, optional_text, slice, text};
 use crate::arrow::stream_of;
 use crate::guard::{OutfoldStatus, give, guard, invalid};
 use crate::handle::{Handle, handle};
-use crate::memory::json;
+use crate::memory::{OutfoldBytes, json};
 
 /// What a table is for.
 pub type OutfoldRole = u32;
@@ -178,6 +178,8 @@ pub struct OutfoldEvent {
     /// For progress: the work `done` of the `total`. Both are 0 before the fits begin.
     pub done: u64,
     pub total: u64,
+    /// For progress: the time left at the pace so far, or -1 while that is unknown.
+    pub seconds_left: i64,
     /// For a request: the caller owns it, and must serve, complete, fail or release it.
     pub request: OutfoldRequest,
     /// For a request to a controller: its tasks, which live as long as it does. Any other request can only be served.
@@ -229,6 +231,7 @@ pub unsafe extern "C" fn outfold_run_next(
         phase: c"".as_ptr(),
         done: 0,
         total: 0,
+        seconds_left: -1,
         request: OutfoldRequest { id: 0 },
         tasks: std::ptr::null(),
         tasks_len: 0,
@@ -238,8 +241,9 @@ pub unsafe extern "C" fn outfold_run_next(
         match with_run!(&*run, |run| run.next(Duration::from_millis(timeout_ms.into()))) {
             Event::Pending => Ok(plain(OUTFOLD_EVENT_PENDING)),
             Event::Done => with_run!(&*run, |run| run.outcome().map(|_| plain(OUTFOLD_EVENT_DONE))),
-            Event::Progress(Progress { phase, done, total }) => {
-                Ok(OutfoldEvent { phase: phase_name(phase).as_ptr(), done, total, ..plain(OUTFOLD_EVENT_PROGRESS) })
+            Event::Progress(Progress { phase, done, total, seconds_left }) => {
+                let (phase, seconds_left) = (phase_name(phase).as_ptr(), seconds_left.map_or(-1, u64::cast_signed));
+                Ok(OutfoldEvent { phase, done, total, seconds_left, ..plain(OUTFOLD_EVENT_PROGRESS) })
             }
             Event::Request(request) => {
                 let (request, tasks, tasks_len) = OutfoldRequest::open(request);
@@ -342,4 +346,18 @@ pub unsafe extern "C" fn outfold_run_model(
         AnyRun::Replay(run) => run.outcome()?.model.clone().ok_or_else(none),
     };
     unsafe { give(out, error, || model().map(OutfoldModel::new)) }
+}
+
+/// The report of a finished search: one HTML page in UTF-8, which needs no other file.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn outfold_run_report(
+    run: OutfoldRun,
+    out: *mut OutfoldBytes,
+    error: *mut *mut c_char,
+) -> OutfoldStatus {
+    let report = || match &*run.get()? {
+        AnyRun::Search(run) => outfold_report::render(&*run.outcome()?),
+        _ => Err(Error::validation("no_report", "only a whole search has a report", "Read this run's summary.")),
+    };
+    unsafe { give(out, error, || report().map(|page| page.into_bytes().into())) }
 }

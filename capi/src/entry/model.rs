@@ -3,16 +3,17 @@
 use std::ffi::c_char;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use outfold_engine::model::Model;
+use outfold_engine::metric::most_likely;
+use outfold_engine::model::{Model, PredictOptions};
+use outfold_engine::replay;
 
-use super::job::{self, OutfoldInput};
+use super::job::{self, AnyRun, OutfoldInput, OutfoldRun};
 use super::runtime::OutfoldRuntime;
-use crate::argument::{self, optional_text, place, slice};
+use crate::argument::{self, optional_document, place, places, slice};
 use crate::arrow::stream_of;
 use crate::guard::{OutfoldStatus, give, guard, invalid};
 use crate::handle::{Handle, handle};
 use crate::memory::{OutfoldBytes, json};
-use crate::tensor::OutfoldTensor;
 use crate::view::{Lent, OutfoldMatrixView};
 
 /// An immutable fitted pipeline.
@@ -90,31 +91,30 @@ pub unsafe extern "C" fn outfold_model_describe(
 
 /// Predicts each sample of some sources, matching columns by name and axis value.
 ///
-/// `sample` names the column of sample ids, or is NULL for the one used in training. `threads` is 0 for one on each
-/// core. Gives a stream of one record batch, and in `notes` a JSON array of what the user should be told.
+/// `options` is a `predict_options` document, or NULL. Gives a stream of one record batch, and in `notes` a JSON array
+/// of what the user should be told.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn outfold_model_predict(
     model: OutfoldModel,
+    options: *const c_char,
     inputs: *const OutfoldInput,
     inputs_len: usize,
-    sample: *const c_char,
-    threads: usize,
     out: *mut FFI_ArrowArrayStream,
     notes: *mut *mut c_char,
     error: *mut *mut c_char,
 ) -> OutfoldStatus {
     unsafe {
         give(out, error, || {
-            let (inputs, sample) = (job::inputs(inputs, inputs_len)?, optional_text(sample, "sample")?);
+            let inputs = job::inputs(inputs, inputs_len)?;
             if inputs.labels.is_some() || !inputs.test.is_empty() {
                 return Err(invalid("each input of a prediction must be an OUTFOLD_SOURCE"));
             }
-            let notes = place(notes, "notes")?;
-            let (model, threads) = (model.get()?, argument::threads(threads));
-            let predicted = match (&inputs.provided, sample) {
-                (None, _) => model.drive(threads, || model.predict(&inputs.sources, sample))?,
+            let PredictOptions { sample, threads } = optional_document(options, "options")?.unwrap_or_default();
+            let (model, notes) = (model.get()?, place(notes, "notes")?);
+            let predicted = match (&inputs.provided, sample.as_deref()) {
+                (None, sample) => model.drive(threads, || model.predict(&inputs.sources, sample))?,
                 (Some(data), None) => model.predict_provided(data, threads)?,
-                (Some(_), Some(_)) => return Err(invalid("`sample` must be NULL for a provider's data")),
+                (Some(_), Some(_)) => return Err(invalid("a provider's data takes no `sample`")),
             };
             notes.write(json(&predicted.notes)?);
             Ok(stream_of(predicted.table))
@@ -124,20 +124,53 @@ pub unsafe extern "C" fn outfold_model_predict(
 
 /// Predicts each row of a matrix whose columns are in the model's order. `threads` is 0 for one on each core.
 ///
-/// Gives doubles without labels: a column for each target, or a probability for each class.
+/// Writes to `values`, row after row, a number for each target or a probability for each class. `classes` is NULL, or
+/// for a classifier takes the index of each row's predicted class. Neither may overlap the view.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn outfold_model_predict_matrix(
     model: OutfoldModel,
     view: *const OutfoldMatrixView,
     threads: usize,
-    out: *mut OutfoldTensor,
+    values: *mut f64,
+    values_len: usize,
+    classes: *mut u32,
+    classes_len: usize,
+    error: *mut *mut c_char,
+) -> OutfoldStatus {
+    unsafe {
+        guard(error, || {
+            let (model, lent) = (model.get()?, Lent::new(view)?);
+            let (rows, width) = (lent.rows, model.width());
+            if rows.checked_mul(width) != Some(values_len) {
+                return Err(invalid(format!("the output has {values_len} places, for {rows} rows of {width} values")));
+            }
+            if classes_len != 0 && (classes_len != rows || model.describe().input.classes.is_none()) {
+                return Err(invalid("`classes` is for a classifier, and has one place for each row"));
+            }
+            let (values, classes) = (places(values, values_len, "values")?, places(classes, classes_len, "classes")?);
+            let predicted = model.drive(argument::threads(threads), || model.predict_matrix(lent.matrix()?))?;
+            values.copy_from_slice(predicted.values());
+            classes.iter_mut().zip(values.chunks(width)).for_each(|(class, row)| *class = most_likely(row) as u32);
+            Ok(())
+        })
+    }
+}
+
+/// Starts to explain a model, and returns at once. Drive it with outfold_run_next.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn outfold_model_explain(
+    model: OutfoldModel,
+    options: *const c_char,
+    inputs: *const OutfoldInput,
+    inputs_len: usize,
+    out: *mut OutfoldRun,
     error: *mut *mut c_char,
 ) -> OutfoldStatus {
     unsafe {
         give(out, error, || {
-            let (model, lent) = (model.get()?, Lent::new(view)?);
-            let predicted = model.drive(argument::threads(threads), || model.predict_matrix(lent.matrix()?))?;
-            Ok(OutfoldTensor::of_matrix(predicted, std::ptr::null()))
+            let options = optional_document(options, "options")?.unwrap_or_default();
+            let run = replay::explain(model.get()?, options, job::inputs(inputs, inputs_len)?)?;
+            Ok(OutfoldRun::new(AnyRun::Replay(run)))
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::host::{
 use crate::job::JobSpec;
 use crate::language::{self, Catalogue, Pipeline};
 use crate::metric::Criterion;
-use crate::model::Description;
+use crate::model::{Description, PredictOptions};
 use crate::oof::{FoldSetDocument, GivenFolds, JoinRequest};
 use crate::process::{AdapterDescription, AdapterSpec, RequestFrame, ResponseFrame};
 use crate::provenance::{ExportRequest, RunLineage};
@@ -49,6 +49,7 @@ pub const CONTRACTS: &[Contract] = &[
     Contract::of::<ExportRequest>("export_request", |document, _| plain(document, ExportRequest::check)),
     shape::<Summary>("summary"),
     shape::<Description>("model_description"),
+    shape::<PredictOptions>("predict_options"),
     shape::<Error>("error"),
     Contract::of::<ControllerManifest>("controller_manifest", |document, _| plain(document, ControllerManifest::check)),
     Contract::of::<Vec<ControllerManifest>>("controller_manifests", |document, _| {

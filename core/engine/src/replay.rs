@@ -15,7 +15,7 @@ use crate::execute::{Roster, Trainer};
 use crate::folder::{CACHES, MODEL};
 use crate::folds::{self, Design};
 use crate::host::provided;
-use crate::model::{Model, refit, resolve_graph};
+use crate::model::{Model, PredictOptions, refit, resolve_graph};
 use crate::progress::{Meter, Phase};
 use crate::run::Run;
 use crate::runtime::Runtime;
@@ -125,6 +125,26 @@ pub fn start(request: ReplayRequest, inputs: Inputs, runtime: Runtime) -> Result
         let replay = Replay { request: &request, archive, inputs: &inputs, runtime: &runtime, monitor, meter };
         let replayed = if request.phase == Phase::Refit { replay.refit() } else { replay.apply() }?;
         monitor.check().map(|()| replayed)
+    })
+}
+
+/// Explains a model's predictions for some data.
+pub fn explain(model: Arc<Model>, options: PredictOptions, inputs: Inputs) -> Result<Run<Replayed>> {
+    Run::spawn(model.is_hosted(), options.threads, move |monitor, meter| {
+        meter.enter(Phase::Explain);
+        let data = model.read(&inputs.sources, options.sample.as_deref())?;
+        let table = Some(model.explain(&data.dataset, &data.listing, monitor, meter)?);
+        let report = ReplayReport {
+            bundle_id: String::new(),
+            plan_id: model.describe().origin.fingerprints.plan.clone(),
+            phase: Phase::Explain,
+            dry_run: false,
+            n_samples: data.listing.len(),
+            artifacts: Vec::new(),
+            caches: Vec::new(),
+            notes: data.notes,
+        };
+        Ok(Replayed { report, table, model: None })
     })
 }
 

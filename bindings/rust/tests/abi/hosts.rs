@@ -43,7 +43,7 @@ fn oof(run: &Run) -> Vec<Option<f64>> {
 }
 
 fn predicted(model: &Model, inputs: &[Input]) -> Vec<Option<f64>> {
-    numbers(&model.predict(inputs, None, None).unwrap().table, "y_pred")
+    numbers(&model.predict(inputs, ()).unwrap().table, "y_pred")
 }
 
 #[track_caller]

@@ -55,8 +55,8 @@ fn a_search_on_matrices_recovers_an_exact_linear_rule() {
     drop(run);
     let new = [0.5, -3., 2.];
     let predicted = model.predict_matrix(MatrixView::new(1, 3, &new), None).unwrap();
-    assert!((predicted.values()[0] - truth(&new)).abs() < 1e-10);
-    assert_eq!(model.predict_matrix(MatrixView::new(0, 3, &[]), None).unwrap().shape(), [0, 1]);
+    assert!((predicted[0] - truth(&new)).abs() < 1e-10);
+    assert_eq!(model.predict_matrix(MatrixView::new(0, 3, &[]), None).unwrap().len(), 0);
     assert_eq!(model.predict_matrix(MatrixView::new(1, 2, &new[..2]), None).unwrap_err().status, Status::Refused);
 }
 
@@ -65,7 +65,7 @@ fn a_model_predicts_the_same_from_bytes_from_a_file_and_across_threads() {
     let _watch = watch();
     let (tables, folder) = (tables(), tempfile::tempdir().unwrap());
     let model = Run::finish(pls(), &inputs(&tables)).unwrap().model().unwrap();
-    let predict = |model: &Model| model.predict(&[Input::source(&tables.0)], None, None).unwrap();
+    let predict = |model: &Model| model.predict(&[Input::source(&tables.0)], ()).unwrap();
     let (expected, path, bytes) = (predict(&model), folder.path().join("m.outfold"), model.to_bytes().unwrap());
     model.save(&path).unwrap();
     let copies = [Model::from_bytes(&bytes).unwrap(), Model::load(&path).unwrap()];
@@ -75,7 +75,7 @@ fn a_model_predicts_the_same_from_bytes_from_a_file_and_across_threads() {
         }
     });
     assert_eq!(code(Model::from_bytes(&bytes[..bytes.len() - 1])), "damaged_model");
-    assert_eq!(code(model.predict(&inputs(&tables), None, None)), "invalid_argument");
+    assert_eq!(code(model.predict(&inputs(&tables), ())), "invalid_argument");
     assert!(outfold::to_csv(&expected.table).unwrap().starts_with(b"sample,y_pred\n1,"));
 }
 

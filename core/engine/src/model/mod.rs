@@ -64,6 +64,16 @@ pub struct Model {
     allow_code: bool,
 }
 
+/// How to predict from tables.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PredictOptions {
+    /// The column of sample ids, if it is not the training data's.
+    pub sample: Option<String>,
+    /// The default is one for each core. It never changes a result.
+    pub threads: Option<usize>,
+}
+
 pub struct Predicted {
     /// `sample`, then `<target>_pred` for each target, then the probability of each class.
     pub table: RecordBatch,
@@ -131,6 +141,10 @@ impl Model {
         let held =
             self.draft.adapters.is_empty() && self.router.all_hosted_with(&self.graph, Capability::HoldsFeatures);
         provided::load_new(data, &self.describe().input, held)
+    }
+
+    pub(crate) fn is_hosted(&self) -> bool {
+        self.router.has_hosts()
     }
 
     /// Runs `work` off this thread, which meanwhile makes any calls into the model's hosts.
