@@ -265,6 +265,8 @@ typedef struct OutfoldEvent {
   // For progress: the work `done` of the `total`. Both are 0 before the fits begin.
   uint64_t done;
   uint64_t total;
+  // For progress: the time left at the pace so far, or -1 while that is unknown.
+  int64_t seconds_left;
   // For a request: the caller owns it, and must serve, complete, fail or release it.
   struct OutfoldRequest request;
   // For a request to a controller: its tasks, which live as long as it does. Any other request can only be served.
@@ -645,6 +647,9 @@ OutfoldStatus outfold_run_table(struct OutfoldRun run, const char *name, struct 
 // The refitted winner of a finished run. It may outlive the run.
 OutfoldStatus outfold_run_model(struct OutfoldRun run, struct OutfoldModel *out, char **error);
 
+// The report of a finished search: one HTML page in UTF-8, which needs no other file.
+OutfoldStatus outfold_run_report(struct OutfoldRun run, struct OutfoldBytes *out, char **error);
+
 // Reads and checks a model file. No code from it runs.
 OutfoldStatus outfold_model_load(struct OutfoldRuntime runtime,
                                  const char *path,
@@ -669,25 +674,36 @@ OutfoldStatus outfold_model_describe(struct OutfoldModel model, char **out, char
 
 // Predicts each sample of some sources, matching columns by name and axis value.
 //
-// `sample` names the column of sample ids, or is NULL for the one used in training. `threads` is 0 for one on each
-// core. Gives a stream of one record batch, and in `notes` a JSON array of what the user should be told.
+// `options` is a `predict_options` document, or NULL. Gives a stream of one record batch, and in `notes` a JSON array
+// of what the user should be told.
 OutfoldStatus outfold_model_predict(struct OutfoldModel model,
+                                    const char *options,
                                     const struct OutfoldInput *inputs,
                                     size_t inputs_len,
-                                    const char *sample,
-                                    size_t threads,
                                     struct ArrowArrayStream *out,
                                     char **notes,
                                     char **error);
 
 // Predicts each row of a matrix whose columns are in the model's order. `threads` is 0 for one on each core.
 //
-// Gives doubles without labels: a column for each target, or a probability for each class.
+// Writes to `values`, row after row, a number for each target or a probability for each class. `classes` is NULL, or
+// for a classifier takes the index of each row's predicted class. Neither may overlap the view.
 OutfoldStatus outfold_model_predict_matrix(struct OutfoldModel model,
                                            const struct OutfoldMatrixView *view,
                                            size_t threads,
-                                           struct OutfoldTensor *out,
+                                           double *values,
+                                           size_t values_len,
+                                           uint32_t *classes,
+                                           size_t classes_len,
                                            char **error);
+
+// Starts to explain a model, and returns at once. Drive it with outfold_run_next.
+OutfoldStatus outfold_model_explain(struct OutfoldModel model,
+                                    const char *options,
+                                    const struct OutfoldInput *inputs,
+                                    size_t inputs_len,
+                                    struct OutfoldRun *out,
+                                    char **error);
 
 // The JSON Schema of a contract. With a NULL `name`, a JSON array of every contract's `name` and `context`.
 OutfoldStatus outfold_contract_schema(const char *name, char **out, char **error);

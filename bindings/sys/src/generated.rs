@@ -305,6 +305,7 @@ pub struct OutfoldEvent {
     pub phase: *const ::core::ffi::c_char,
     pub done: u64,
     pub total: u64,
+    pub seconds_left: i64,
     pub request: OutfoldRequest,
     pub tasks: *const OutfoldTask,
     pub tasks_len: usize,
@@ -712,6 +713,11 @@ unsafe extern "C" {
         out: *mut OutfoldModel,
         error: *mut *mut ::core::ffi::c_char,
     ) -> OutfoldStatus;
+    pub fn outfold_run_report(
+        run: OutfoldRun,
+        out: *mut OutfoldBytes,
+        error: *mut *mut ::core::ffi::c_char,
+    ) -> OutfoldStatus;
     pub fn outfold_model_load(
         runtime: OutfoldRuntime,
         path: *const ::core::ffi::c_char,
@@ -742,10 +748,9 @@ unsafe extern "C" {
     ) -> OutfoldStatus;
     pub fn outfold_model_predict(
         model: OutfoldModel,
+        options: *const ::core::ffi::c_char,
         inputs: *const OutfoldInput,
         inputs_len: usize,
-        sample: *const ::core::ffi::c_char,
-        threads: usize,
         out: *mut ArrowArrayStream,
         notes: *mut *mut ::core::ffi::c_char,
         error: *mut *mut ::core::ffi::c_char,
@@ -754,7 +759,18 @@ unsafe extern "C" {
         model: OutfoldModel,
         view: *const OutfoldMatrixView,
         threads: usize,
-        out: *mut OutfoldTensor,
+        values: *mut f64,
+        values_len: usize,
+        classes: *mut u32,
+        classes_len: usize,
+        error: *mut *mut ::core::ffi::c_char,
+    ) -> OutfoldStatus;
+    pub fn outfold_model_explain(
+        model: OutfoldModel,
+        options: *const ::core::ffi::c_char,
+        inputs: *const OutfoldInput,
+        inputs_len: usize,
+        out: *mut OutfoldRun,
         error: *mut *mut ::core::ffi::c_char,
     ) -> OutfoldStatus;
     pub fn outfold_contract_schema(
