@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use outfold_data::provider::{BufferHeader, ColumnView};
 use outfold_data::{FeatureBuffer, Matrix, Result};
+use outfold_engine::model;
 
 use crate::argument::{reference, slice};
 use crate::guard::invalid;
@@ -122,6 +123,15 @@ impl Lent<'_> {
                 _ => return Err(invalid(format!("{layout} is not an OutfoldLayout"))),
             };
             Ok(Self { rows, columns, cells, validity })
+        }
+    }
+
+    /// Its cells where they lie, if they are rows without a mask, and the number of columns.
+    pub(crate) fn plain(&self) -> Option<(model::Cells<'_>, usize)> {
+        match (&self.cells, self.validity) {
+            (Cells::F64(values), None) => Some((model::Cells::F64(values), self.columns)),
+            (Cells::F32(values), None) => Some((model::Cells::F32(values), self.columns)),
+            _ => None,
         }
     }
 

@@ -148,8 +148,10 @@ pub unsafe extern "C" fn outfold_model_predict_matrix(
                 return Err(invalid("`classes` is for a classifier, and has one place for each row"));
             }
             let (values, classes) = (places(values, values_len, "values")?, places(classes, classes_len, "classes")?);
-            let predicted = model.drive(argument::threads(threads), || model.predict_matrix(lent.matrix()?))?;
-            values.copy_from_slice(predicted.values());
+            let threads = argument::threads(threads);
+            if !lent.plain().map_or(Ok(false), |(cells, cols)| model.predict_quickly(cells, cols, threads, values))? {
+                values.copy_from_slice(model.drive(threads, || model.predict_matrix(lent.matrix()?))?.values());
+            }
             classes.iter_mut().zip(values.chunks(width)).for_each(|(class, row)| *class = most_likely(row) as u32);
             Ok(())
         })

@@ -137,6 +137,36 @@ pub trait Fitted: Send + Sync {
     fn save(&self) -> Result<Saved>;
 }
 
+/// A fitted operator.
+pub type Trained<'a> = (&'a Operator, &'a dyn Fitted);
+
+/// A fitted linear model, with the transforms before it and the steps that process its targets.
+#[derive(Clone, Copy)]
+pub struct TrainedChain<'a> {
+    pub steps: &'a [Trained<'a>],
+    pub model: Trained<'a>,
+    pub target_steps: &'a [Trained<'a>],
+    /// One row of input, for its shape.
+    pub example: &'a Features,
+}
+
+/// The end of a chain as one function of a row, with every linear step folded into the model's coefficients.
+pub struct Folded {
+    /// So many leading steps are left out, and run as usual.
+    pub skipped: usize,
+    /// From this step on, the chain is linear.
+    pub linear_from: usize,
+    /// A row for each target or class, on the input of that step. For classes they give scores, not probabilities.
+    pub coefficients: Matrix,
+    pub intercepts: Vec<f64>,
+    /// The widths of the blocks that it takes, and of its output.
+    pub widths: (Vec<usize>, usize),
+    /// Takes the blocks of a row side by side. It uses no other thread.
+    pub predict: RowFunction,
+}
+
+pub type RowFunction = Box<dyn Fn(&[f64], &mut [f64]) + Send + Sync>;
+
 /// One training set and the rows to predict from it, as ascending indices into a batch's features.
 #[derive(Clone, Debug)]
 pub struct Split {
@@ -196,6 +226,11 @@ pub trait Controller: Send + Sync {
     ///
     /// A fit that fails is delivered as an error. The call itself fails only when the run cannot go on.
     fn invoke_batch(&self, batch: Batch, deliver: Deliver) -> Result<()>;
+
+    /// Makes a chain quick to predict with, if it can.
+    fn fold(&self, _chain: TrainedChain) -> Option<Folded> {
+        None
+    }
 
     /// Orders `count` units, each standing at the mean of its rows, by the Kennard-Stone rule: the two furthest
     /// apart, then always the one furthest from those before it. With `targets` (a row per feature row), by SPXY.

@@ -2,10 +2,12 @@
 
 use outfold_data::{Features, Matrix, Result};
 use outfold_engine::artifact::Saved;
-use outfold_engine::controller::{Batch, Controller, Deliver, Fit, Fitted, Kind, Operator, Params};
+use outfold_engine::controller::{
+    Batch, Controller, Deliver, Fit, Fitted, Folded, Kind, Operator, Params, TrainedChain,
+};
 use outfold_engine::language::{Catalogue, Listing};
 
-use crate::{fitted, fused, registry, spread, stepwise};
+use crate::{fitted, folded, fused, registry, spread, stepwise};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Builtin;
@@ -32,7 +34,7 @@ impl Controller for Builtin {
     }
 
     fn load(&self, operator: &Operator, saved: Saved) -> Result<Box<dyn Fitted>> {
-        fitted::load(operator, saved.into_arrays()?)
+        Ok(Box::new(fitted::load(operator, saved.into_arrays()?)?))
     }
 
     fn absorbs(&self, steps: &[&Operator], model: &Operator, blocks: usize) -> usize {
@@ -44,6 +46,10 @@ impl Controller for Builtin {
 
     fn invoke_batch(&self, batch: Batch, deliver: Deliver) -> Result<()> {
         fused::run(batch, deliver)
+    }
+
+    fn fold(&self, chain: TrainedChain) -> Option<Folded> {
+        folded::fold(chain)
     }
 
     fn spread_order(

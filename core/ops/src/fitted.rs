@@ -21,6 +21,10 @@ impl Present {
         self.0.iter().filter(|&&present| present).count()
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.count() == self.0.len()
+    }
+
     /// Spreads a column per present class over a column per class.
     pub fn restore(&self, probabilities: Matrix) -> Result<Matrix> {
         if probabilities.cols() != self.count() {
@@ -72,11 +76,11 @@ impl<'a> Labels<'a> {
     }
 }
 
-struct State {
-    built: Built,
+pub(crate) struct State {
+    pub built: Built,
     /// By block for a transform, and under 0 otherwise.
     arrays: BTreeMap<usize, Arrays>,
-    present: Option<Present>,
+    pub present: Option<Present>,
 }
 
 pub(crate) fn fit(fit: Fit) -> Result<Box<dyn Fitted>> {
@@ -98,7 +102,7 @@ pub(crate) fn fit(fit: Fit) -> Result<Box<dyn Fitted>> {
     Ok(Box::new(State { built, arrays: arrays.into_iter().enumerate().collect(), present }))
 }
 
-pub(crate) fn load(operator: &Operator, mut saved: Arrays) -> Result<Box<dyn Fitted>> {
+pub(crate) fn load(operator: &Operator, mut saved: Arrays) -> Result<State> {
     let present = saved.0.remove(PRESENT).map(|flags| Present(flags.values().iter().map(|&f| f != 0.0).collect()));
     let mut arrays = BTreeMap::<usize, Arrays>::new();
     for (key, matrix) in saved.0 {
@@ -106,7 +110,7 @@ pub(crate) fn load(operator: &Operator, mut saved: Arrays) -> Result<Box<dyn Fit
         let (block, name) = parts.ok_or_else(|| Arrays::inconsistent(&key))?;
         arrays.entry(block).or_default().0.insert(name.to_owned(), matrix);
     }
-    Ok(Box::new(State { built: registry::build(operator)?, arrays, present }))
+    Ok(State { built: registry::build(operator)?, arrays, present })
 }
 
 fn each_block<T>(features: &Features, work: impl Fn(usize, &Block) -> Result<T>) -> Result<Vec<T>> {
@@ -118,7 +122,7 @@ fn each_block<T>(features: &Features, work: impl Fn(usize, &Block) -> Result<T>)
 }
 
 impl State {
-    fn of(&self, block: usize) -> &Arrays {
+    pub fn of(&self, block: usize) -> &Arrays {
         static EMPTY: Arrays = Arrays(BTreeMap::new());
         self.arrays.get(&block).unwrap_or(&EMPTY)
     }

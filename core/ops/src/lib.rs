@@ -6,6 +6,7 @@ mod builtin;
 mod conformance;
 mod filters;
 mod fitted;
+pub mod folded;
 mod fused;
 pub mod linalg;
 pub mod linear;

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use outfold_data::{Arrays, Block, Result};
+use outfold_data::{Arrays, Block, Matrix, Result};
 use pulp::{Simd, WithSimd};
 
-use crate::linalg::{add_scaled, dot, map_rows};
+use crate::folded::RowStep;
+use crate::linalg::{add_scaled, dot, map_rows, vectorized};
 use crate::operator::{Parameters, Transform};
 
 /// Implementing this makes an operator a stateless [`Transform`].
@@ -45,6 +46,45 @@ impl<T: Linear> Transform for T {
 
     fn linear(&self) -> Option<&dyn Linear> {
         Some(self)
+    }
+
+    fn row_step(&self, _: &Arrays, x: &Block) -> Option<RowStep> {
+        self.map(x.values.cols(), x.axis.as_deref()).ok().map(RowStep::linear)
+    }
+}
+
+/// A factor for each column.
+pub struct Diagonal(pub Vec<f64>);
+
+impl RowMap for Diagonal {
+    fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    fn apply(&self, row: &[f64], out: &mut [f64]) {
+        out.iter_mut().zip(row).zip(&self.0).for_each(|((out, value), factor)| *out = value * factor);
+    }
+
+    fn adjoint(&self, weights: &[f64], out: &mut [f64]) {
+        self.apply(weights, out);
+    }
+}
+
+impl RowMap for Matrix {
+    fn width(&self) -> usize {
+        self.rows()
+    }
+
+    fn apply(&self, row: &[f64], out: &mut [f64]) {
+        vectorized(
+            #[inline(always)]
+            || (0..out.len()).for_each(|at| out[at] = dot(self.row(at), row)),
+        );
+    }
+
+    fn adjoint(&self, weights: &[f64], out: &mut [f64]) {
+        out.fill(0.0);
+        self.iter_rows().zip(weights).for_each(|(row, &weight)| add_scaled(out, weight, row));
     }
 }
 

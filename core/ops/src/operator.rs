@@ -6,6 +6,7 @@ use outfold_data::{Arrays, Block, Error, Matrix, Result};
 use outfold_engine::controller::Monitor;
 use serde_json::Value;
 
+use crate::folded::{Link, RowStep};
 use crate::fused::{LinearModel, Role};
 use crate::linear::Linear;
 
@@ -70,6 +71,11 @@ pub trait Transform: Parameters {
         None
     }
 
+    /// [`apply`](Self::apply) for one row of a block like `x`, where that cannot fail.
+    fn row_step(&self, _state: &Arrays, _x: &Block) -> Option<RowStep> {
+        None
+    }
+
     /// What it amounts to before a linear model, if that lets the two fuse.
     fn role(&self) -> Option<Role> {
         None
@@ -94,6 +100,11 @@ pub trait Model: Parameters {
     /// For a model with a path: what it would predict for `new` at each of the path parameter's `values`.
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {
         values.iter().map(|_| self.predict(&self.fit(x, training)?, new)).collect()
+    }
+
+    /// Set by the models whose state is coefficients and intercepts: what turns their scores into predictions.
+    fn link(&self) -> Option<Link> {
+        None
     }
 
     /// Set by the models that linear steps fuse with.

@@ -35,8 +35,7 @@ pub fn read(schema: &SourceSchema, table: &Table, others: &[&str], notes: &mut V
                 points.sort_by(|a, b| a.1.total_cmp(&b.1));
                 let (columns, axis): (Vec<usize>, Vec<f64>) = points.into_iter().unzip();
                 let names = axis.iter().map(|value| format!("{prefix}{value}")).collect();
-                let axis = schema.array_width.is_none().then(|| axis.into());
-                (SourceKind::Spectrum { axis }, names, spectrum(table, &columns)?)
+                (SourceKind::Spectrum { axis: schema.axis_of(block) }, names, spectrum(table, &columns)?)
             }
             Columns::Table { columns } => {
                 let categorical = (0..columns.len()).filter(|&at| columns[at].categories.is_some()).collect();

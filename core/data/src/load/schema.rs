@@ -1,5 +1,7 @@
 //! What a model remembers about its training tables, so that it can read new ones.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +88,16 @@ impl InputSchema {
     /// The number of feature columns in the tables, before categories are encoded.
     pub fn n_features(&self) -> usize {
         self.blocks().map(|block| block.columns.count()).sum()
+    }
+}
+
+impl SourceSchema {
+    /// The ascending axis that operators see for one of its blocks. An array has none.
+    pub fn axis_of(&self, block: &BlockSchema) -> Option<Arc<[f64]>> {
+        let (Columns::Spectrum { axis, .. }, None) = (&block.columns, self.array_width) else { return None };
+        let mut axis = axis.clone();
+        axis.sort_by(f64::total_cmp);
+        Some(axis.into())
     }
 }
 

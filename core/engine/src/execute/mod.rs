@@ -22,7 +22,7 @@ use self::schedule::{Part, data_inputs};
 pub use self::schedule::{Schedule, families};
 pub use self::scopes::{ScopeId, ScopedFolds, Scopes};
 use self::step::Site;
-pub use self::step::{State, Trainer, check_complete, pass, pass_stack, predict, stored_operators};
+pub use self::step::{State, Trainer, check_complete, invalid_result, pass, pass_stack, predict, stored_operators};
 pub use self::walk::Walk;
 use crate::controller::{Place, Supervision, fit_seed};
 use crate::graph::{NodeId, Step};

@@ -11,7 +11,9 @@ use super::fitted::HostFitted;
 use super::route::{Assignment, Route, Shown};
 use super::{Action, Capability, FitScope, Host, OperatorKind, Partition, RngPolicy, gate};
 use crate::artifact::Saved;
-use crate::controller::{Batch, Controller, Deliver, Fit, Fitted, Kind, Operator, Params, Place, fit_seed};
+use crate::controller::{
+    Batch, Controller, Deliver, Fit, Fitted, Folded, Kind, Operator, Params, Place, TrainedChain, fit_seed,
+};
 use crate::graph::{Graph, Step};
 use crate::progress::Phase;
 use crate::threads;
@@ -340,6 +342,10 @@ impl Controller for Router {
         self.routes
             .iter()
             .try_for_each(|route| self.hosted_batch(batch, &of(&route.manifest.controller_id), route, deliver))
+    }
+
+    fn fold(&self, chain: TrainedChain) -> Option<Folded> {
+        self.on_workers(|| Ok(self.built_in.fold(chain))).ok()?
     }
 
     fn spread_order(

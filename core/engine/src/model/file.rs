@@ -85,14 +85,8 @@ impl Model {
             let read = |name: &str| archive.member(name).map(|bytes| bytes.to_vec());
             states[0].adapters = Some(FittedAdapters::load(&bundle.adapters, manifest, &read)?);
         }
-        Ok(Self {
-            draft: bundle.clone(),
-            archive: archive.into(),
-            graph,
-            states,
-            router,
-            allow_code: runtime.allow_code,
-        })
+        let model = Self::fitted(bundle.clone(), graph, states, router, runtime.allow_code);
+        Ok(Self { archive: archive.into(), ..model })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The refitted winner, ready to predict.
 
 mod arrays;
+mod compiled;
 mod explain;
 mod file;
 mod refit;
@@ -14,6 +15,8 @@ use outfold_data::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::compiled::Compiled;
+pub use self::compiled::{Cells, LinearTail};
 pub(crate) use self::file::resolve_graph;
 pub(crate) use self::refit::refit;
 use crate::bundle::{Archive, Bundle};
@@ -62,6 +65,7 @@ pub struct Model {
     states: Vec<State>,
     router: Arc<Router>,
     allow_code: bool,
+    compiled: Option<Compiled>,
 }
 
 /// How to predict from tables.
@@ -110,7 +114,8 @@ impl Model {
         router: Arc<Router>,
         allow_code: bool,
     ) -> Self {
-        Self { draft, archive: OnceLock::new(), graph, states, router, allow_code }
+        let model = Self { draft, archive: OnceLock::new(), graph, states, router, allow_code, compiled: None };
+        Self { compiled: Compiled::of(&model), ..model }
     }
 
     pub fn describe(&self) -> &Description {
@@ -202,10 +207,13 @@ impl Model {
     }
 
     fn predict_features(&self, features: &Features, roster: &Roster, rows: &[u32]) -> Result<Arc<Prediction>> {
-        match self.output_of(self.graph.nodes.len() - 1, features, roster, rows)? {
-            Value::Prediction(prediction) => check_complete(roster, &prediction, rows).map(|()| prediction),
-            Value::Rows(_) => Err(Error::internal("a model's graph ends without a model")),
-        }
+        let node = self.compiled.as_ref().map_or(self.graph.nodes.len() - 1, Compiled::input);
+        let prediction = match (self.output_of(node, features, roster, rows)?, &self.compiled) {
+            (Value::Prediction(prediction), _) => prediction,
+            (Value::Rows(rows), Some(compiled)) => Arc::new(compiled.predict(&rows)?),
+            (Value::Rows(_), None) => return Err(Error::internal("a model's graph ends without a model")),
+        };
+        check_complete(roster, &prediction, rows).map(|()| prediction)
     }
 
     fn output_of(&self, output: NodeId, features: &Features, roster: &Roster, rows: &[u32]) -> Result<Value> {

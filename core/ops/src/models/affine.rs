@@ -13,9 +13,14 @@ pub(crate) fn state(coefficients: Matrix, x_means: &[f64], y_means: &[f64]) -> R
     Ok(Arrays::default().with("coefficients", coefficients).with("intercept", Matrix::row_vector(intercepts)))
 }
 
+/// The coefficients and the intercepts, for input of so many columns.
+pub(crate) fn parts(state: &Arrays, cols: usize) -> Result<(&Matrix, &[f64])> {
+    let coefficients = state.matrix("coefficients", None, Some(cols))?;
+    Ok((coefficients, state.vector("intercept", coefficients.rows())?))
+}
+
 pub(crate) fn predict(state: &Arrays, x: &Matrix) -> Result<Matrix> {
-    let coefficients = state.matrix("coefficients", None, Some(x.cols()))?;
-    let intercepts = state.vector("intercept", coefficients.rows())?;
+    let (coefficients, intercepts) = parts(state, x.cols())?;
     Ok(map_rows(
         x,
         intercepts.len(),

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::affine;
-use super::classes::linear_probabilities;
+use super::classes::{linear_probabilities, softmax};
+use crate::folded::Link;
 use crate::linalg::{self, add_scaled, centred, column_means, column_variances, dot, product, view};
 use crate::operator::{Model, Parameters, Training, infeasible, refuse_weights, require};
 use crate::principal::singular_axes;
@@ -133,6 +134,10 @@ impl Model for LinearDiscriminantAnalysis {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         linear_probabilities(state, x)
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|scores| _ = softmax(scores))
     }
 }
 

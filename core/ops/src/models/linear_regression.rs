@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::affine;
 use super::ridge::Ridge;
+use crate::folded::Link;
 use crate::operator::{Model, Parameters, Training, require};
 use crate::stats::require_moderate;
 
@@ -49,5 +50,9 @@ impl Model for LinearRegression {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         affine::predict(state, x)
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|_| {})
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::affine;
 use super::classes::{ClassWeight, indicators, linear_probabilities, row_weights, softmax};
+use crate::folded::Link;
 use crate::linalg::{add_scaled, centred, column_means, dot, gram, product, scale, sum, to_matrix, view};
 use crate::operator::{Model, Parameters, Training, infeasible, require};
 use crate::stats::require_moderate;
@@ -89,6 +90,10 @@ impl Model for LogisticRegression {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         linear_probabilities(state, x)
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|scores| _ = softmax(scores))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The built-in models.
 
-pub mod affine;
+pub(crate) mod affine;
 pub mod classes;
 pub mod discriminant;
 pub mod elastic_net;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::affine;
+use crate::folded::Link;
 use crate::fused::{LinearModel, SinglePls};
 use crate::linalg::{scale, sum};
 use crate::operator::{Model, Parameters, Training, infeasible, require};
@@ -63,6 +64,10 @@ impl Model for PlsRegression {
         affine::predict(state, x)
     }
 
+    fn link(&self) -> Option<Link> {
+        Some(|_| {})
+    }
+
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {
         let counts: Vec<usize> = values.iter().map(|value| value.as_u64().unwrap_or_default() as usize).collect();
         match SinglePls::new(x, training, self.scale, &counts) {
@@ -111,20 +116,21 @@ impl Parameters for PlsDa {
 
 /// Turns predicted class columns into probabilities in the same order. A class that is not `present` gets 0.
 pub(crate) fn probabilities(mut predicted: Matrix, present: impl Fn(usize) -> bool) -> Matrix {
+    (0..predicted.rows()).for_each(|row| shares(predicted.row_mut(row), &present));
+    predicted
+}
+
+fn shares(row: &mut [f64], present: impl Fn(usize) -> bool) {
     // A smooth max(value, 0): clipping would tie the rows below 0, and call their class impossible.
     const ROUNDING: f64 = 0.1;
     let positive = |value: f64| {
         let outer = value.hypot(ROUNDING) + value.abs();
         if value < 0.0 { ROUNDING * ROUNDING / outer } else { outer }
     };
-    for row in 0..predicted.rows() {
-        let row = predicted.row_mut(row);
-        for (class, value) in row.iter_mut().enumerate() {
-            *value = if present(class) { positive(*value) } else { 0.0 };
-        }
-        scale(row, 1.0 / sum(row));
+    for (class, value) in row.iter_mut().enumerate() {
+        *value = if present(class) { positive(*value) } else { 0.0 };
     }
-    predicted
+    scale(row, 1.0 / sum(row));
 }
 
 impl Model for PlsDa {
@@ -134,6 +140,10 @@ impl Model for PlsDa {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         Ok(probabilities(affine::predict(state, x)?, |_| true))
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|scores| shares(scores, |_| true))
     }
 
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {

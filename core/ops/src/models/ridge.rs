@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::affine;
+use crate::folded::Link;
 use crate::fused::LinearModel;
 use crate::linalg::{
     add_scaled, centred, column_means, dot, gram, kernel, multiply, product, singular_noise, thin_svd, to_matrix,
@@ -138,6 +139,10 @@ impl Model for Ridge {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         affine::predict(state, x)
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|_| {})
     }
 
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {

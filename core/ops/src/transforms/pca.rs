@@ -4,6 +4,7 @@ use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::folded::RowStep;
 use crate::linalg::{centred, product, scale, sum, view};
 use crate::operator::{Parameters, Training, Transform, infeasible, require};
 use crate::principal::Principal;
@@ -42,6 +43,14 @@ impl Parameters for Pca {
 
     fn path(&self) -> Option<&'static str> {
         Some("n_components")
+    }
+}
+
+impl Pca {
+    /// The means and the axes.
+    fn parts<'a>(&self, state: &'a Arrays, x: &Block) -> Result<(&'a [f64], &'a Matrix)> {
+        let cols = x.values.cols();
+        Ok((state.vector("means", cols)?, state.matrix("axes", self.leading_columns(), Some(cols))?))
     }
 }
 
@@ -86,9 +95,13 @@ impl Transform for Pca {
     }
 
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
-        let cols = x.values.cols();
-        let (means, axes) = (state.vector("means", cols)?, state.matrix("axes", self.leading_columns(), Some(cols))?);
+        let (means, axes) = self.parts(state, x)?;
         Ok(Block::new(&x.source, product(view(&centred(&x.values, None, means)), view(axes).transpose())))
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        let (means, axes) = self.parts(state, x).ok()?;
+        Some(RowStep::about(means, Box::new(axes.clone()), 0.0))
     }
 
     fn leading_columns(&self) -> Option<usize> {

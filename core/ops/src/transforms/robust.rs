@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::scalers::{map_cells, range_factor, state};
+use crate::folded::RowStep;
 use crate::linalg::map_rows;
 use crate::operator::{Inverse, Parameters, Training, Transform, require};
 use crate::stats::{MAD_TO_DEVIATION, median_deviation, quantile};
@@ -114,6 +115,10 @@ impl Transform for RobustScaler {
 
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
         Ok(x.with_values(map_cells(state, &x.values, |value, origin, factor| (value - origin) * factor)?))
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        super::scalers::row_step(state, x, 0.0)
     }
 
     fn inverse(&self) -> Option<&dyn Inverse> {

@@ -4,8 +4,10 @@ use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::folded::RowStep;
 use crate::fused::Role;
 use crate::linalg::{column_means, column_variances, map_rows};
+use crate::linear::Diagonal;
 use crate::operator::{Inverse, Parameters, Training, Transform, require};
 use crate::stats::require_moderate;
 
@@ -62,6 +64,12 @@ pub(crate) fn map_cells(state: &Arrays, x: &Matrix, cell: impl Fn(f64, f64, f64)
     ))
 }
 
+/// The step that takes each column from its origin, scales it by its factor and adds `shift`.
+pub(crate) fn row_step(state: &Arrays, x: &Block, shift: f64) -> Option<RowStep> {
+    let vector = |name| state.vector(name, x.values.cols()).ok();
+    Some(RowStep::about(vector("origin")?, Box::new(Diagonal(vector("factor")?.to_vec())), shift))
+}
+
 /// Centres each column and scales it to unit variance, by the weighted training rows. A constant column is not scaled.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -103,6 +111,10 @@ impl Transform for StandardScaler {
 
     fn inverse(&self) -> Option<&dyn Inverse> {
         Some(self)
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        row_step(state, x, 0.0)
     }
 
     fn role(&self) -> Option<Role> {
@@ -164,6 +176,10 @@ impl Transform for MinMaxScaler {
 
     fn inverse(&self) -> Option<&dyn Inverse> {
         Some(self)
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        row_step(state, x, self.feature_range[0]).filter(|_| !self.clip)
     }
 
     fn role(&self) -> Option<Role> {

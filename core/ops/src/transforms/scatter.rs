@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::folded::RowStep;
 use crate::fused::Role;
 use crate::linalg::{column_means, map_rows, mean, sum_pairs};
 use crate::operator::{Parameters, Training, Transform, infeasible};
@@ -20,7 +21,7 @@ pub(crate) fn level_and_spread(row: &[f64]) -> (f64, f64) {
 }
 
 /// Standard normal variate: centres each row and scales it to unit standard deviation. A flat row becomes zeros.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Snv {
     /// Whether to subtract the row's mean.
@@ -47,6 +48,29 @@ impl Parameters for Snv {
     }
 }
 
+impl Snv {
+    #[inline(always)]
+    fn correct(&self, row: &[f64], out: &mut [f64]) {
+        let (mut row, mut rescaled) = (row, Vec::new());
+        let (mut level, mut squares) = level_and_spread(row);
+        // The result does not depend on the row's size, but its squares may overflow or vanish.
+        if self.with_std && !(1e-280..1e280).contains(&squares) {
+            let unit = magnitude(row);
+            rescaled.extend(row.iter().map(|value| value / unit));
+            row = &rescaled;
+            (level, squares) = level_and_spread(row);
+        }
+        let gain = match (squares == 0.0, self.with_std) {
+            (true, _) if self.with_mean => 0.0,
+            (false, true) if squares.is_infinite() => f64::NAN,
+            (false, true) => ((row.len() - self.ddof) as f64 / squares).sqrt(),
+            _ => 1.0,
+        };
+        let offset = if self.with_mean { level } else { 0.0 };
+        out.iter_mut().zip(row).for_each(|(out, value)| *out = (value - offset) * gain);
+    }
+}
+
 impl Transform for Snv {
     fn stateless(&self) -> bool {
         true
@@ -62,26 +86,19 @@ impl Transform for Snv {
             &x.values,
             width,
             #[inline(always)]
-            |row, out| {
-                let (mut row, mut rescaled) = (row, Vec::new());
-                let (mut level, mut squares) = level_and_spread(row);
-                // The result does not depend on the row's size, but its squares may overflow or vanish.
-                if self.with_std && !(1e-280..1e280).contains(&squares) {
-                    let unit = magnitude(row);
-                    rescaled.extend(row.iter().map(|value| value / unit));
-                    row = &rescaled;
-                    (level, squares) = level_and_spread(row);
-                }
-                let gain = match (squares == 0.0, self.with_std) {
-                    (true, _) if self.with_mean => 0.0,
-                    (false, true) if squares.is_infinite() => f64::NAN,
-                    (false, true) => ((width - self.ddof) as f64 / squares).sqrt(),
-                    _ => 1.0,
-                };
-                let offset = if self.with_mean { level } else { 0.0 };
-                out.iter_mut().zip(row).for_each(|(out, value)| *out = (value - offset) * gain);
-            },
+            |row, out| self.correct(row, out),
         )))
+    }
+
+    fn row_step(&self, _: &Arrays, x: &Block) -> Option<RowStep> {
+        let snv = *self;
+        (x.values.cols() > self.ddof).then(|| {
+            RowStep::other(
+                x,
+                #[inline(always)]
+                move |row, out| snv.correct(row, out),
+            )
+        })
     }
 }
 
@@ -91,6 +108,20 @@ impl Transform for Snv {
 pub struct Msc {}
 
 impl Msc {
+    fn correction(state: &Arrays, x: &Block) -> Result<impl Fn(&[f64], &mut [f64]) + Send + Sync + use<>> {
+        let reference = state.vector("reference", x.values.cols())?.to_vec();
+        let (target, reference_squares) = level_and_spread(&reference);
+        Ok(
+            #[inline(always)]
+            move |row: &[f64], out: &mut [f64]| {
+                let (level, squares) = level_and_spread(row);
+                let product = sum_pairs(row, &reference, |value, reference| (value - level) * (reference - target));
+                let gain = Self::gain(squares, reference_squares, product);
+                out.iter_mut().zip(row).for_each(|(out, value)| *out = (value - level) * gain + target);
+            },
+        )
+    }
+
     /// What to multiply a centred row by, given its product with the centred reference.
     #[inline(always)]
     pub(crate) fn gain(row_squares: f64, reference_squares: f64, product: f64) -> f64 {
@@ -123,19 +154,11 @@ impl Transform for Msc {
     }
 
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
-        let reference = state.vector("reference", x.values.cols())?;
-        let (target, reference_squares) = level_and_spread(reference);
-        Ok(x.with_values(map_rows(
-            &x.values,
-            reference.len(),
-            #[inline(always)]
-            |row, out| {
-                let (level, squares) = level_and_spread(row);
-                let product = sum_pairs(row, reference, |value, reference| (value - level) * (reference - target));
-                let gain = Self::gain(squares, reference_squares, product);
-                out.iter_mut().zip(row).for_each(|(out, value)| *out = (value - level) * gain + target);
-            },
-        )))
+        Ok(x.with_values(map_rows(&x.values, x.values.cols(), Self::correction(state, x)?)))
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        Some(RowStep::other(x, Self::correction(state, x).ok()?))
     }
 
     fn role(&self) -> Option<Role> {

@@ -5,8 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::scalers::deviation_factors;
+use crate::folded::RowStep;
 use crate::fused::SinglePls;
 use crate::linalg::{centred, column_means, column_variances, dot, orthonormal_rows, product, sum_pairs, view};
+use crate::linear::Banded;
 use crate::models::classes::indicators;
 use crate::models::pls::check_components;
 use crate::operator::{Parameters, Training, Transform, infeasible, require};
@@ -16,12 +18,18 @@ fn mask(kept: impl Iterator<Item = bool>) -> Arrays {
     Arrays::default().with("mask", Matrix::row_vector(kept.map(f64::from).collect()))
 }
 
-fn select(state: &Arrays, x: &Block) -> Result<Block> {
+fn kept(state: &Arrays, x: &Block) -> Result<Vec<usize>> {
     let mask = state.vector("mask", x.values.cols())?;
     let kept: Vec<usize> = (0..mask.len()).filter(|&col| mask[col] == 1.0).collect();
-    if kept.is_empty() {
-        return Err(Arrays::inconsistent("mask"));
-    }
+    if kept.is_empty() { Err(Arrays::inconsistent("mask")) } else { Ok(kept) }
+}
+
+fn selecting(state: &Arrays, x: &Block) -> Option<RowStep> {
+    Some(RowStep::linear(Box::new(Banded::new(kept(state, x).ok()?.into_iter().map(|col| (col, [1.0]))))))
+}
+
+fn select(state: &Arrays, x: &Block) -> Result<Block> {
+    let kept = kept(state, x)?;
     let axis = x.axis.as_ref().map(|axis| kept.iter().map(|&col| axis[col]).collect());
     Ok(Block { axis, ..x.with_values(x.values.take_columns(&kept)) })
 }
@@ -106,6 +114,10 @@ impl Transform for SelectKBest {
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
         select(state, x)
     }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        selecting(state, x)
+    }
 }
 
 /// Keeps the columns of high importance in a PLS projection (VIP). For classes, the PLS is PLSDA's.
@@ -168,5 +180,9 @@ impl Transform for VipSelector {
 
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
         select(state, x)
+    }
+
+    fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {
+        selecting(state, x)
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use self::active_set::{Design, Solver};
 use super::affine;
+use crate::folded::Link;
 use crate::linalg::{centred, column_means, total_weight};
 use crate::operator::{Model, Parameters, Training, require};
 use crate::stats::require_moderate;
@@ -85,6 +86,10 @@ impl Model for ElasticNet {
         affine::predict(state, x)
     }
 
+    fn link(&self) -> Option<Link> {
+        Some(|_| {})
+    }
+
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {
         let alphas: Vec<f64> = values.iter().filter_map(|alpha| alpha.as_f64()).collect();
         match self.fit_each(x, training, &alphas) {
@@ -139,6 +144,10 @@ impl Model for Lasso {
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {
         affine::predict(state, x)
+    }
+
+    fn link(&self) -> Option<Link> {
+        Some(|_| {})
     }
 
     fn predict_path(&self, x: &Matrix, training: Training, new: &Matrix, values: &[&Value]) -> Vec<Result<Matrix>> {
