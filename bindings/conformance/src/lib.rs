@@ -1,1 +1,0 @@
-//! Runs the conformance script on the Rust binding.
