@@ -19,7 +19,8 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: lint test-rust test-end-to-end
+test: conformance-clear lint test-rust test-end-to-end conformance-rust
+    @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.
 lint:
