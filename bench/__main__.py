@@ -14,7 +14,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 import numpy as np  # noqa: E402
 
-from . import data_layer, host_tasks, oof_join, planning, topics  # noqa: E402
+from . import data_layer, host_tasks, interfaces, oof_join, planning, topics  # noqa: E402
 from .harness import Row, run_outfold  # noqa: E402
 from .spectra import Shape, simulate  # noqa: E402
 
@@ -60,15 +60,32 @@ def compare(row: Row | data_layer.DataRow | oof_join.JoinRow, options: argparse.
     return agree
 
 
+def compare_interfaces(options: argparse.Namespace) -> bool:
+    """Prints the chosen rows for each language, and says whether all values agree."""
+    chosen = [work for work in interfaces.NAMES if any(fnmatch.fnmatch(work, name) for name in options.names)]
+    drivers, all_agree = interfaces.built_drivers(options) if chosen else {}, True
+    if drivers:
+        show_head(interfaces.COLUMNS)
+        for name in chosen:
+            for cells, agree in interfaces.measure(name, drivers, options, TINY if options.tiny else None):
+                show(cells, interfaces.COLUMNS)
+                all_agree &= agree
+        print()
+    return all_agree
+
+
 def main() -> int:
     rows = all_rows()
-    names = [*(row.name for row in rows), host_tasks.NAME, planning.NAME]
+    names = [*(row.name for row in rows), host_tasks.NAME, planning.NAME, *interfaces.NAMES]
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("names", nargs="*", default=["*"], help="the rows to run, such as ridge or 'pls-*'")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "target/release/outfold")
     parser.add_argument("--seed", type=int, default=0, help="of the simulated data")
     parser.add_argument("--repeats", type=int, default=3, help="runs of outfold, of which the fastest counts")
     parser.add_argument("--tiny", action="store_true", help="use little data, to check the scores quickly")
+    parser.add_argument(
+        "--interface", action="append", choices=interfaces.DRIVERS, help="of the api-* rows; repeatable"
+    )
     options = parser.parse_args()
     for name in options.names:
         if not fnmatch.filter(names, name):
@@ -83,10 +100,11 @@ def main() -> int:
         for cells in planning.measure(options.binary, 8000 if options.tiny else 100_000, options.repeats):
             show(cells, planning.COLUMNS)
         print()
+    interfaces_agree = compare_interfaces(options)
     chosen = [row for row in rows if any(fnmatch.fnmatch(row.name, name) for name in options.names)]
     if chosen:
         show_head(COLUMNS)
-    return 0 if all([compare(row, options) for row in chosen]) else 1
+    return 0 if all([compare(row, options) for row in chosen]) and interfaces_agree else 1
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Requires that each binding predicts, bit for bit, from the models of every other: pairs.py EXCHANGE JUST BINDING..."""
+"""Requires that each binding predicts the same bytes from the models of all: pairs.py EXCHANGE JUST BINDING..."""
 
 import itertools
 import json
