@@ -194,7 +194,7 @@ def pair() -> Document:
     sources = [source(name, kind="feature") for name in ("nir", "mir")]
     schema = {"dataset_id": "pair", "sample_ids": ["s1", "s2", "s3"], "sources": sources}
     nir, mir = np.array([[0.1, 2], [3, 4], [5, 6], [7, 8]]), np.array([[30.0], [10], [20]])
-    fused = np.column_stack([nir, [10, 10, np.mean([20, 30]), -1]]).ravel()
+    fused = np.column_stack([nir, np.array([10, 10, (20 + 30) / 2, -1])]).ravel()
     return {
         "request": {"schema": schema, "relations": {"records": records}},
         "targets": [{"target_id": "fat", "sample_ids": ["s3", "s1", "s2"], "values": [None, 1.5, 2.5]}],
