@@ -604,8 +604,8 @@ OutfoldStatus outfold_inspect(const char *roles,
 
 // A report of what a `job` document would run. With a NULL `view`, its document is the whole `plan`.
 //
-// With "overview" it is a `plan_overview`, which stays small for any search. With "text" or "dot", the lines draw
-// the graph.
+// With "overview" it is a `plan_overview`, which stays small for any search, and with "work" a `plan_work`. With
+// "text" or "dot", the lines draw the graph.
 OutfoldStatus outfold_plan(struct OutfoldRuntime runtime,
                            const char *job,
                            const struct OutfoldInput *inputs,

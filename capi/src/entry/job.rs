@@ -99,8 +99,8 @@ pub unsafe extern "C" fn outfold_inspect(
 
 /// A report of what a `job` document would run. With a NULL `view`, its document is the whole `plan`.
 ///
-/// With "overview" it is a `plan_overview`, which stays small for any search. With "text" or "dot", the lines draw
-/// the graph.
+/// With "overview" it is a `plan_overview`, which stays small for any search, and with "work" a `plan_work`. With
+/// "text" or "dot", the lines draw the graph.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn outfold_plan(
     runtime: OutfoldRuntime,
@@ -121,10 +121,14 @@ pub unsafe extern "C" fn outfold_plan(
                     let (overview, lines) = search::overview(&job, &inputs, &runtime)?;
                     return json(&Report { document: &overview, lines });
                 }
+                Some("work") => {
+                    let (work, lines) = search::work(&job, &inputs, &runtime)?;
+                    return json(&Report { document: &work, lines });
+                }
                 Some("text") => Some(Graph::draw_text as fn(&Graph) -> String),
                 Some("dot") => Some(Graph::draw_dot as _),
                 Some(other) => {
-                    return Err(invalid(format!("`view` is `{other}`, and not `overview`, `text` or `dot`")));
+                    return Err(invalid(format!("`view` is `{other}`, and not `overview`, `work`, `text` or `dot`")));
                 }
             };
             let (plan, lines) = search::plan(&job, &inputs, &runtime)?;

@@ -22,7 +22,7 @@ use crate::oof::{FoldSetDocument, GivenFolds, JoinRequest};
 use crate::process::{AdapterDescription, AdapterSpec, RequestFrame, ResponseFrame};
 use crate::provenance::{ExportRequest, RunLineage};
 use crate::replay::{ReplayReport, ReplayRequest};
-use crate::search::{Overview, PlanReport, Shard, ShardResult, Summary};
+use crate::search::{Overview, PlanReport, Shard, ShardResult, Summary, Work};
 use crate::select::{ScoredCandidate, SelectionDecision, SelectionPolicy};
 
 pub const CONTRACTS: &[Contract] = &[
@@ -31,6 +31,7 @@ pub const CONTRACTS: &[Contract] = &[
         checked(document, PlanReport::check).map(|plan| Some(plan.fingerprints.plan))
     }),
     shape::<Overview>("plan_overview"),
+    shape::<Work>("plan_work"),
     Contract::of::<Shard>("shard", |document, plan| {
         let shard = checked(document, Shard::check)?;
         plan.map(|plan| shard.check_against(&checked(plan, PlanReport::check)?)).transpose().map(|_| None)

@@ -101,13 +101,15 @@ pub struct Place {
 }
 
 /// The labels of some training rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Supervision {
     /// A row per training row: the targets, or one class index.
     pub targets: Matrix,
     /// The number of classes in the whole dataset. Some may be absent from these rows.
     pub classes: Option<usize>,
     pub weights: Option<Vec<f64>>,
+    /// The unit of each row, for an operator that splits its training rows again.
+    pub units: Vec<u32>,
 }
 
 /// One fit. It holds training rows and nothing else.

@@ -140,6 +140,7 @@ impl Job {
                 provided::load(data, (&roles, &routed_by), stays)?
             }
         };
+        router.name_classes(&data.dataset);
         let task = data.dataset.targets.as_ref().map_or(Task::Regression, |targets| targets.task());
         settings.reducer.check(task)?;
         let metric = settings.metric.clone().unwrap_or(Criterion::BuiltIn(Metric::of_task(task)[0]));

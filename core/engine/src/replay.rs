@@ -208,6 +208,7 @@ impl Replay<'_> {
             None => outfold_data::load_again(&bundle.model.input, self.inputs, &bundle.roles)?,
         };
         bundle.data_requirement.admit(&DataRequirement::of(&data))?;
+        router.name_classes(&data.dataset);
         let mut notes = router.admit(&graph, &data.envelope.plan, data.dataset.cohort.weights.is_some())?;
         notes.extend(bundle.version_notes(&router));
         let design = Design::new(&data.dataset, &bundle.settings, &router)?;

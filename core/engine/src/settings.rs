@@ -63,6 +63,11 @@ pub enum Splitter {
     Given {
         folds: Vec<NamedFold>,
     },
+    /// The same in little room. Each fold is a digit for each sample, in the order of their ids: 1 trains,
+    /// 2 validates, and 0 does neither.
+    Sides {
+        folds: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -171,7 +171,8 @@ impl Entry {
             if self.parameters.contains(name) {
                 own.insert(name.clone(), value.clone());
             } else if let Some(only) = self.fixed.get(name) {
-                require(whole(value) == whole(only), name, format!("is supported only as {only}, not as {value}"))?;
+                require(whole(value) == whole(only), name, format!("is supported only as {only}, not as {value}"))
+                    .map_err(|error| error.with("unsupported", true))?;
             } else if !self.inert.contains(&name.as_str()) {
                 let message = format!("{} has no parameter `{name}`", self.name);
                 let hint = suggest(name, &self.parameters);
@@ -252,6 +253,7 @@ fn parse<T: Declared>(params: &Params) -> Result<T> {
         Value::Array(_) => format!("To search over several values, write `{name}: {{_or_: {value}}}`."),
         Value::String(text) if text == "None" => "Write `null` for no value.".to_owned(),
         Value::String(text) if text.parse::<f64>().is_ok() => "Write the number without quotes.".to_owned(),
+        _ if cause.starts_with("unknown variant") => return Err(error.with("unsupported", true)),
         _ => return Err(error),
     };
     Err(Error::validation(&error.code, &error.message, hint).with("parameter", name))

@@ -201,7 +201,7 @@ impl<'a> Executor<'a> {
             return Ok(Rows::select(self.input, &(0..self.input.rows() as u32).collect::<Vec<_>>()));
         };
         let step = &self.trainer.graph.nodes[node].step;
-        let blind = Supervision { targets: Matrix::zeros(rows.keys.len(), 0), classes: None, weights: None };
+        let blind = Supervision { targets: Matrix::zeros(rows.keys.len(), 0), ..Supervision::default() };
         let place = Place { phase: Phase::FitCv, node: self.node_seeds[node], training_set: 0 };
         let fit = |operator| self.trainer.fit(operator, &rows.features, &blind, Site { place, seed: place.node });
         let state =

@@ -79,6 +79,7 @@ impl<'a> Roster<'a> {
         Supervision {
             targets: Matrix::from_rows(targets.values.cols(), of_rows),
             classes: targets.classes.as_ref().map(Vec::len),
+            units: rows.clone().map(|row| self.cohort.units[self.sample_of_row[row as usize] as usize]).collect(),
             weights: self.cohort.weights.as_ref().map(|weights| rows.map(|row| weights[row as usize]).collect()),
         }
     }

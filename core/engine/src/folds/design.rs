@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outfold_data::error::quote_some;
-use outfold_data::{Dataset, Error, Result, Targets};
+use outfold_data::{Cohort, Dataset, Error, Result, Targets};
 
 use super::split::Dealer;
 use super::{Fold, FoldSet, Samples, all_samples};
@@ -57,13 +57,15 @@ impl<'a> Design<'a> {
             Some(_) => Splitter::TimeSeries { splits: DEFAULT_FOLDS, gap: 0, test_size: None },
             None => shuffled(dataset, DEFAULT_FOLDS),
         });
-        let time_gap = match splitter {
-            Splitter::TimeSeries { gap, .. } if cohort.folds.is_none() => Some(gap),
-            _ => None,
-        };
         let outer = match &cohort.folds {
             Some(column) => dealer.by_column(column, &universe)?,
             None => dealer.split(&splitter, &universe)?,
+        };
+        let time_gap = match splitter {
+            _ if cohort.folds.is_some() => None,
+            Splitter::TimeSeries { gap, .. } => Some(gap),
+            Splitter::Given { .. } | Splitter::Sides { .. } => gap_in_time(cohort, &outer),
+            _ => None,
         };
         if cohort.folds.is_some() && settings.split.is_some() {
             notes.push("The fold column replaces the pipeline's splitter.".to_owned());
@@ -141,6 +143,18 @@ impl<'a> Design<'a> {
         let split = |splits| self.dealer.split(&Splitter::TimeSeries { splits, gap, test_size: None }, samples);
         (2..DEFAULT_FOLDS).rev().find_map(|splits| split(splits).ok()).map_or_else(|| split(1), Ok)
     }
+}
+
+/// If every fold trains on the past alone, the fewest units that any leaves between its two sides.
+fn gap_in_time(cohort: &Cohort, folds: &FoldSet) -> Option<usize> {
+    let times = cohort.times.as_ref()?;
+    let gap = |fold: &Fold| {
+        let ends = fold.train.ones().map(|sample| times[sample].1).fold(f64::NEG_INFINITY, f64::max);
+        let begins = fold.validation.ones().map(|sample| times[sample].0).fold(f64::INFINITY, f64::min);
+        let between = times.iter().zip(&cohort.units).filter(|&(time, _)| ends < time.0 && time.1 < begins);
+        (ends < begins).then(|| between.map(|(_, unit)| unit).collect::<BTreeSet<_>>().len())
+    };
+    folds.iter().try_fold(usize::MAX, |least, fold| Some(least.min(gap(fold)?)))
 }
 
 fn shuffled(dataset: &Dataset, folds: usize) -> Splitter {

@@ -83,6 +83,7 @@ impl Dealer<'_> {
                 return FoldSet::new(self.by_host(name, params, &units)?, self.cohort(), universe);
             }
             Splitter::Given { ref folds } => return FoldSet::new(self.by_ids(folds)?, self.cohort(), universe),
+            Splitter::Sides { ref folds } => return FoldSet::new(self.by_sides(folds)?, self.cohort(), universe),
         };
         let folds = validation_sets.iter().enumerate().map(|(index, members)| {
             Fold::holding_out((index + 1).to_string(), self.samples(&units, members), universe)
@@ -257,6 +258,22 @@ impl Dealer<'_> {
             Ok(Fold { train: side(&fold.train)?, validation: side(&fold.validation)?, name })
         };
         folds.iter().enumerate().map(resolve).collect()
+    }
+
+    fn by_sides(&self, folds: &[String]) -> Result<Vec<Fold>> {
+        check_count(1, 1, folds.len(), usize::MAX)?;
+        let count = self.cohort().n_samples();
+        let read = |(sides, number): (&String, usize)| {
+            if sides.len() != count || sides.bytes().any(|side| !b"012".contains(&side)) {
+                let message = format!("fold {number} is not a digit from 0 to 2 for each of {count} samples");
+                return Err(Error::validation("invalid_split", message, "Write 1 to train, 2 to validate, or 0."));
+            }
+            let side = |digit: u8| {
+                samples_of(self.cohort(), (0..).zip(sides.bytes()).filter(|&(_, side)| side == digit).map(|(at, _)| at))
+            };
+            Ok(Fold { name: number.to_string(), train: side(b'1'), validation: side(b'2') })
+        };
+        folds.iter().zip(1..).map(read).collect()
     }
 }
 

@@ -41,7 +41,8 @@ impl HostFitted {
         }
         let partition = if fit.place.phase == Phase::FitCv { Partition::FoldTrain } else { Partition::FullTrain };
         let state = |blocks: &[Block]| {
-            let train = Shown::of_blocks(blocks, partition, fit.place)?.labelled(fit.supervision);
+            let train =
+                Shown::of_blocks(blocks, partition, fit.place)?.labelled(fit.supervision, &assignment.route.manifest);
             let task = assignment.task(Action::Fit, Some(train), None);
             let hint = "Answer `fit` with a handle, or with a payload and its backend.";
             state_from(assignment, &task)?.ok_or_else(|| task.header.refuse("missing_state", "no state", hint))

@@ -1,5 +1,7 @@
 //! What a host declares about a controller.
 
+use std::collections::BTreeMap;
+
 use outfold_data::document::check_version;
 use outfold_data::error::suggest;
 use outfold_data::ids::check_identifier;
@@ -58,6 +60,8 @@ pub enum Capability {
     Invertible,
     /// It reads a host provider's views by handle, and answers transforms with a handle.
     HoldsFeatures,
+    /// It splits training rows itself, so it is told their `units`.
+    ReadsUnits,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -132,6 +136,10 @@ pub struct ControllerManifest {
     /// The parameters that its operators take. If set, any other is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameters: Option<Vec<String>>,
+    /// The same for single operators, by name. `a__b` counts as `a`. An operator that is listed here stands in for
+    /// its built-in namesake when that lacks a parameter, or a parameter's setting.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operator_parameters: BTreeMap<String, Vec<String>>,
     /// What the data plan must deliver.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_requirements: Option<ModelInputSpec>,
@@ -218,8 +226,9 @@ impl ControllerManifest {
     }
 
     pub(super) fn check_parameters(&self, operator: &str, params: &Params) -> Result<()> {
-        let Some(known) = &self.parameters else { return Ok(()) };
-        params.keys().find(|name| !known.contains(name)).map_or(Ok(()), |unknown| {
+        let Some(known) = self.operator_parameters.get(operator).or(self.parameters.as_ref()) else { return Ok(()) };
+        let takes = |name: &str| known.iter().any(|known| known == name || Some(&**known) == name.split("__").next());
+        params.keys().find(|name| !takes(name)).map_or(Ok(()), |unknown| {
             let message = format!("{operator} has no parameter `{unknown}`");
             Err(Error::validation("unknown_parameter", message, suggest(unknown, known))
                 .with("parameter", unknown.as_str()))

@@ -1,9 +1,10 @@
 //! One controller of one host, and the making of its tasks.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use outfold_data::document::SCHEMA_VERSION;
+use outfold_data::ids::number_as_met;
 use outfold_data::{Block, Matrix, Result};
 
 use super::gate::{self, Answer};
@@ -19,6 +20,7 @@ pub struct Route {
     pub host: Arc<dyn Host>,
     pub manifest: ControllerManifest,
     id: Arc<str>,
+    pub class_names: OnceLock<Arc<[String]>>,
     /// Held by the lane whose request is open, for a controller that takes one at a time.
     turn: Mutex<()>,
 }
@@ -43,7 +45,8 @@ pub struct Shown {
 
 impl Route {
     pub fn new(host: Arc<dyn Host>, manifest: ControllerManifest) -> Self {
-        Self { host, id: manifest.controller_id.as_str().into(), manifest, turn: Mutex::new(()) }
+        let id = manifest.controller_id.as_str().into();
+        Self { host, id, class_names: OnceLock::new(), manifest, turn: Mutex::new(()) }
     }
 
     pub fn batch_size(&self) -> usize {
@@ -106,18 +109,22 @@ impl Shown {
         };
         let (pieces, _owners) = held::pieces(&held, partition, place)?;
         Ok(Self {
-            header: ViewHeader { partition, first_row: 0, rows, pieces },
+            header: ViewHeader { partition, first_row: 0, rows, pieces, units: None },
             view: View { features, _owners, ..View::default() },
         })
     }
 
     pub fn of_values(values: Matrix, partition: Partition) -> Self {
-        let header = ViewHeader { partition, first_row: 0, rows: values.rows(), pieces: Vec::new() };
+        let header = ViewHeader { partition, first_row: 0, rows: values.rows(), pieces: Vec::new(), units: None };
         Self { header, view: View { features: Some(Arc::new(values)), ..View::default() } }
     }
 
     #[must_use]
-    pub fn labelled(mut self, supervision: &Supervision) -> Self {
+    pub fn labelled(mut self, supervision: &Supervision, reader: &ControllerManifest) -> Self {
+        if reader.can(Capability::ReadsUnits) {
+            let (distinct, units) = number_as_met(supervision.units.iter().copied());
+            self.header.units = (distinct.len() < units.len()).then(|| units.into());
+        }
         self.view.targets = Some(Arc::new(supervision.targets.clone()));
         self.view.weights = supervision.weights.as_deref().map(Arc::from);
         self
@@ -144,6 +151,7 @@ impl Assignment {
             operator: self.operator.clone(),
             params: self.params.clone(),
             classes: self.classes,
+            class_names: self.classes.and_then(|_| self.route.class_names.get().cloned()),
             columns: None,
             state: None,
             backend: None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outfold_data::error::{quote_some, suggest};
 use outfold_data::ids::check_unique;
-use outfold_data::{Block, DataPlan, Error, Features, Matrix, Result};
+use outfold_data::{Block, DataPlan, Dataset, Error, Features, Matrix, Result};
 use rayon::prelude::*;
 
 use super::fitted::HostFitted;
@@ -125,8 +125,6 @@ impl Router {
     }
 
     /// The host that runs a step, if one does, and the name that its controller knows.
-    ///
-    /// The name alone decides, so that a bad parameter never changes which implementation runs.
     fn step_route<'n>(&self, name: &'n str) -> Result<(Option<&Arc<Route>>, &'n str)> {
         match name.split_once(SEPARATOR) {
             Some((BUILT_IN, own)) => return Ok((None, own)),
@@ -135,6 +133,22 @@ impl Router {
         }
         let found = self.find(name, |kind| kind.step().is_some(), self.built_in.kind_of(name).is_ok())?;
         Ok(found.map_or((None, name), |(route, own)| (Some(route), own)))
+    }
+
+    /// The host that offers what a built-in operator lacks. A value out of range never changes which one runs.
+    fn stand_in(&self, name: &str, refusal: &Error) -> Option<&Arc<Route>> {
+        let lacks = refusal.code == "unknown_parameter" || refusal.context.contains_key("unsupported");
+        let kind = self.built_in.kind_of(name).ok().filter(|_| lacks)?;
+        let offers = |route: &&Arc<Route>| {
+            route.manifest.operator_kind.step() == Some(kind) && route.manifest.operator_parameters.contains_key(name)
+        };
+        self.routes.iter().filter(offers).min_by_key(|route| route.manifest.priority)
+    }
+
+    /// Lets tasks say what their class indices stand for.
+    pub fn name_classes(&self, dataset: &Dataset) {
+        let Some(classes) = dataset.targets.as_ref().and_then(|targets| targets.classes.as_deref()) else { return };
+        self.routes.iter().for_each(|route| drop(route.class_names.set(classes.into())));
     }
 
     /// Where a host runs this resolved operator.
@@ -269,7 +283,7 @@ impl Router {
                 let show =
                     |rows, partition| Shown::of_blocks(&batch.features.take_rows(rows).blocks, partition, place(0));
                 let train = route.manifest.learns().then(|| show(&split.train, Partition::FoldTrain)).transpose()?;
-                let train = train.map(|train| train.labelled(&split.supervision));
+                let train = train.map(|train| train.labelled(&split.supervision, &route.manifest));
                 let input = show(&split.predict, Partition::FoldValidation)?;
                 for chain in on_split.iter().map(|&(_, chain)| &batch.chains[chain]) {
                     let classes = split.supervision.classes;
@@ -293,7 +307,10 @@ impl Controller for Router {
     fn resolve(&self, name: &str, params: &Params) -> Result<Operator> {
         let (route, own) = match self.step_route(name)? {
             (Some(route), own) => (route, own),
-            (None, own) => return self.built_in.resolve(own, params),
+            (None, own) => match self.built_in.resolve(own, params) {
+                Err(error) => (self.stand_in(name, &error).ok_or(error)?, own),
+                resolved => return resolved,
+            },
         };
         route.manifest.check_parameters(own, params)?;
         let mut params = params.clone();

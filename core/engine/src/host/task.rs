@@ -82,6 +82,9 @@ pub struct ViewHeader {
     /// Features that the host holds. They come before those that travel with the task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pieces: Vec<Piece>,
+    /// For a controller that `reads_units`: the unit of each training row, if any two rows share one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub units: Option<Arc<[u32]>>,
 }
 
 /// The part of a task that is not numbers.
@@ -98,6 +101,9 @@ pub struct NodeTask {
     /// For classes: targets hold indices below this, and predictions have this many columns.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub classes: Option<usize>,
+    /// What those indices stand for, in a search or a refit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class_names: Option<Arc<[String]>>,
     /// The number of columns that the answer's values must have, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub columns: Option<usize>,

@@ -6,6 +6,7 @@ mod outcome;
 mod plan;
 mod shards;
 mod tables;
+mod work;
 
 use outfold_data::{Result, fingerprint};
 use schemars::JsonSchema;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use self::outcome::{Outcome, Summary};
 pub use self::plan::{Overview, PlanReport, overview, plan};
 pub use self::shards::{Shard, ShardResult, Stamp, run as run_shard};
+pub use self::work::{Work, work};
 use crate::controller::Monitor;
 use crate::execute::{Roster, Schedule, ScopedFolds, Scopes, Trainer};
 use crate::folds::{self, Design};

@@ -110,7 +110,7 @@ pub fn overview(spec: &JobSpec, inputs: &Inputs, runtime: &Runtime) -> Result<(O
 }
 
 /// `document` is given the shards, and the fits with and without sharing.
-fn planned<T: Send + Sync + 'static>(
+pub(super) fn planned<T: Send + Sync + 'static>(
     spec: &JobSpec,
     inputs: &Inputs,
     runtime: &Runtime,

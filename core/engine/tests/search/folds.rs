@@ -129,6 +129,21 @@ fn splits_in_time_train_on_the_past_at_every_level() {
 }
 
 #[test]
+fn given_folds_that_follow_time_nest_in_time_with_their_gap() {
+    let dataset = timed(&(0..16).collect::<Vec<_>>());
+    let sides = |folds: Value| design(&dataset, json!({"split": {"kind": "sides", "folds": folds}}));
+    let nesting = sides(json!(["1111111100220000", "1111111111100222"])).unwrap().nesting().unwrap();
+    assert_eq!(validation_sets(&nesting.outer), [vec![10, 11], vec![13, 14, 15]]);
+    for fold in nesting.inner.iter().flat_map(|folds| folds.iter()) {
+        assert_eq!(fold.train.maximum().unwrap() + 3, fold.validation.minimum().unwrap());
+    }
+    assert_eq!(sides(json!(["2211111111111111"])).unwrap().nesting().unwrap().outer.len(), 5);
+    for malformed in ["12", "1111111111111123"] {
+        assert_eq!(sides(json!([malformed])).err().unwrap().code, "invalid_split");
+    }
+}
+
+#[test]
 fn a_unit_that_runs_into_a_folds_period_does_not_train_for_it() {
     let dataset = timed(&[0, 1, 2, 3, 4, 5, 1]);
     let design = design(&dataset, json!({"split": {"kind": "time_series", "splits": 2, "gap": 0, "test_size": null}}));

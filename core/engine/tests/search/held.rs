@@ -63,7 +63,7 @@ fn a_transforms_output_reaches_the_next_task_by_handle_with_its_provenance() {
     let router = Router::new(Arc::new(Builtin), &[host.clone() as Arc<dyn Host>], None).unwrap();
     let (operator, monitor) = (&router.resolve("Any", &Params::new()).unwrap(), &Monitor::default());
     let through = |features: &Features| {
-        let supervision = &Supervision { targets: Matrix::zeros(features.rows(), 1), classes: None, weights: None };
+        let supervision = &Supervision { targets: Matrix::zeros(features.rows(), 1), ..Supervision::default() };
         let place = Place { phase: Phase::FitCv, node: 0, training_set: 3 };
         router
             .fit(Fit { operator, features, supervision, seed: 0, place, monitor })

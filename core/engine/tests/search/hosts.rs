@@ -449,3 +449,26 @@ fn names_go_to_the_lowest_priority_and_a_tie_is_refused() {
     assert_eq!(resolved("Other"), "any::Other");
     assert_eq!(resolved("gone::Other"), "unknown_controller");
 }
+
+#[test]
+fn a_host_that_lists_an_operator_stands_in_only_for_what_the_built_in_one_lacks() {
+    use outfold_engine::controller::Controller;
+    let lists = json!({
+        "operator_selectors": {"names": ["Ridge", "KernelRidge", "Lasso"]},
+        "operator_parameters": {"Ridge": ["alpha", "positive", "inner"], "KernelRidge": ["kernel"]},
+    });
+    let router = Router::new(Arc::new(Builtin), &[lab_of(vec![manifest("regressor", lists)])], None).unwrap();
+    for (name, params, expected) in [
+        ("Ridge", json!({"alpha": 2}), "Ridge"),
+        ("Ridge", json!({"positive": true}), "regressor::Ridge"),
+        ("Ridge", json!({"inner__depth": 1}), "regressor::Ridge"),
+        ("KernelRidge", json!({"kernel": "chi2"}), "regressor::KernelRidge"),
+        ("Ridge", json!({"alpha": -1}), "invalid_parameter"),
+        ("Ridge", json!({"alhpa": 1}), "unknown_parameter"),
+        ("Lasso", json!({"inner": 1}), "unknown_parameter"),
+        ("outfold.builtin::Ridge", json!({"inner": 1}), "unknown_parameter"),
+    ] {
+        let resolved = router.resolve(name, params.as_object().unwrap());
+        assert_eq!(resolved.map_or_else(|error| error.code.clone(), |operator| operator.name), expected, "{params}");
+    }
+}

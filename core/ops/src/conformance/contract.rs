@@ -175,7 +175,7 @@ fn degenerate(problem: &Problem) -> Vec<(&'static str, Problem)> {
         supervision: Supervision {
             targets: Matrix::from_fn(rows, y.cols(), |row, col| target(y.row(row)[col])),
             classes: problem.supervision.classes,
-            weights: None,
+            ..Supervision::default()
         },
     };
     let (rows, cols, same, keep) = (x.rows(), x.cols(), &|_, _, value| value, &|target| target);

@@ -38,7 +38,7 @@ fn an_elastic_net_path_on_tecator_scores_as_single_fits_do() {
 fn a_lasso_on_very_many_repeated_columns_is_optimal() {
     let x = Matrix::from_fn(12, 1200, |row, col| ((1 + row * row) as f64 * (col % 600) as f64).sin());
     let y = Matrix::from_fn(12, 1, |row, _| row as f64);
-    let supervision = Supervision { targets: y.clone(), classes: None, weights: None };
+    let supervision = Supervision { targets: y.clone(), ..Supervision::default() };
     let problem = Problem { features: Features::single("x", x.clone()), supervision };
     let fitted = problem.apply(&*problem.fit(&resolve("Lasso", json!({"alpha": 1e-4}))).unwrap()).unwrap();
     let residuals = Matrix::from_fn(1, 12, |_, row| y.row(row)[0] - fitted.row(row)[0]);
@@ -67,7 +67,7 @@ fn neighbours_are_exact_far_from_the_mean_and_ties_go_to_the_earlier_row() {
     let place = |row: usize| 1e9 * (row % 20 / 10) as f64 + 1e-3 * (row % 10) as f64;
     let features = Features::single("x", Matrix::from_fn(60, 3, |row, _| place(row)));
     let targets = Matrix::from_fn(40, 1, |row, _| row as f64);
-    let problem = Problem { features, supervision: Supervision { targets, classes: None, weights: None } };
+    let problem = Problem { features, supervision: Supervision { targets, ..Supervision::default() } };
     let found = problem.predict(&resolve("KNeighborsRegressor", json!({"n_neighbors": 1}))).unwrap();
     assert_eq!(found, Matrix::from_fn(20, 1, |row, _| row as f64));
 }

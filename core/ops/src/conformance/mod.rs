@@ -70,6 +70,7 @@ impl Data {
                 targets,
                 classes,
                 weights: weighted.then(|| self.weights[..self.train].to_vec()),
+                units: Vec::new(),
             },
         }
     }

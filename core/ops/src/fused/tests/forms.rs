@@ -18,7 +18,7 @@ fn spectra(rng: &mut ChaCha8Rng, rows: usize, cols: usize, targets: usize) -> (M
     let targets = Matrix::from_fn(rows, targets, |row, k| {
         (amounts.row(row)[k + 2] + 0.1 * rng.random::<f64>()) * (1 + 2 * k) as f64
     });
-    (x, Supervision { targets, classes: None, weights: None })
+    (x, Supervision { targets, ..Supervision::default() })
 }
 
 fn pls(name: &str, scale: bool, counts: impl IntoIterator<Item = usize>) -> Vec<Operator> {
@@ -256,7 +256,7 @@ fn tecator() -> (Matrix, Supervision) {
     let fat = lines.next().unwrap().position(|header| header == "fat").unwrap();
     let table: Vec<Vec<f64>> = lines.map(|cells| cells.map(|cell| cell.parse().unwrap()).collect()).collect();
     let targets = Matrix::column_vector(table.iter().map(|row| row[fat]).collect());
-    (Matrix::from_rows(100, table.iter().map(|row| &row[..100])), Supervision { targets, classes: None, weights: None })
+    (Matrix::from_rows(100, table.iter().map(|row| &row[..100])), Supervision { targets, ..Supervision::default() })
 }
 
 /// Textbook NIPALS, which deflates the data itself: the predictions after each component.

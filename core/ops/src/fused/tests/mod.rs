@@ -47,7 +47,8 @@ struct Search {
 fn split(all: &Supervision, held_out: impl Fn(u32) -> bool) -> Split {
     let (predict, train): (Vec<u32>, Vec<u32>) = (0..all.targets.rows() as u32).partition(|&row| held_out(row));
     let weights = all.weights.as_ref().map(|weights| train.iter().map(|&row| weights[row as usize]).collect());
-    let supervision = Supervision { targets: all.targets.take_rows(&train), classes: all.classes, weights };
+    let supervision =
+        Supervision { targets: all.targets.take_rows(&train), classes: all.classes, weights, units: Vec::new() };
     Split { train, supervision, predict, training_set: 0, seed: 0 }
 }
 

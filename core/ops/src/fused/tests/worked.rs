@@ -14,7 +14,7 @@ fn rows<const N: usize>(rows: &[[f64; N]]) -> Features {
 }
 
 fn targets(values: &[f64]) -> Supervision {
-    Supervision { targets: Matrix::column_vector(values.to_vec()), classes: None, weights: None }
+    Supervision { targets: Matrix::column_vector(values.to_vec()), ..Supervision::default() }
 }
 
 fn transformed(name: &str, params: Value, x: &Features) -> Result<Vec<f64>> {
