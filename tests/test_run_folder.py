@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from workbench import ROLES, pls, spectra
 
-RESULTS = ["leaderboard.csv", "model.outfold", "oof.csv", "summary.json"]
+RESULTS = ["leaderboard.csv", "model.outfold", "oof.csv", "report.html", "summary.json"]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from conftest import ROOT
 
 ROLES = {"target": "fat"}
 HEADLINE = ROOT / "examples/tecator/pipeline.yaml"
-REPEATABLE = ["model.outfold", "leaderboard.csv", "oof.csv", "summary.json"]
+REPEATABLE = ["model.outfold", "leaderboard.csv", "oof.csv", "report.html", "summary.json"]
 PLS = {"class": "PLSRegression", "params": {"n_components": {"_or_": [2, 5, 8, 500]}}}
 FOREST = {"class": "RandomForestRegressor", "params": {"n_estimators": 4, "max_depth": 3}}
 PREFIXES = {"_or_": [None, "SNV", "RobustSNV", "RobustScaler", "EMSC"]}

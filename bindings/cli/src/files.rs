@@ -59,7 +59,8 @@ pub fn destination<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a Path>) -
             .any(|known| end.eq_ignore_ascii_case(known))
     };
     let is_result = |real: &Path| {
-        let named = ["leaderboard.csv", "oof.csv", "test_predictions.csv"].iter().any(|name| real.ends_with(name));
+        let results = ["leaderboard.csv", "oof.csv", "test_predictions.csv", "report.html"];
+        let named = results.iter().any(|name| real.ends_with(name));
         named && real.with_file_name("summary.json").exists()
     };
     match out.canonicalize() {

@@ -115,6 +115,7 @@ pub fn run(report: &Report, leaderboard: &RecordBatch, folder: &str, sources: &[
     };
     lines.extend([
         String::new(),
+        format!("The report is {}", Path::new(folder).join("report.html").display()),
         format!("The summary, leaderboard, out-of-fold predictions and model are in {folder}. To predict:"),
         format!("  outfold predict {model} {}", data.join(" ")),
     ]);

@@ -27,8 +27,12 @@ handle!(OutfoldRuntime, "runtime", Runtime);
 
 impl OutfoldRuntime {
     pub(crate) fn or_built_in(self) -> Result<Runtime> {
-        Ok(if self.id == 0 { Runtime::new(Builtin) } else { Runtime::clone(&*self.get()?) })
+        Ok(if self.id == 0 { built_in() } else { Runtime::clone(&*self.get()?) })
     }
+}
+
+fn built_in() -> Runtime {
+    Runtime { report: Some(outfold_report::render), ..Runtime::new(Builtin) }
 }
 
 #[derive(Default, Deserialize)]
@@ -64,7 +68,7 @@ pub unsafe extern "C" fn outfold_runtime_new(
                 (!prediction_cache.is_null()).then(|| Imported::new(prediction_cache).and_then(HostCache::adopt));
 
             let host = |table: Result<_>| Ok(Arc::new(Controller::new(table?)?) as Arc<dyn Host>);
-            let mut runtime = Runtime::new(Builtin);
+            let mut runtime = built_in();
             runtime.hosts = controllers?.into_iter().map(host).collect::<Result<_>>()?;
             (runtime.artifact_store, runtime.prediction_cache) = (store.transpose()?, cache.transpose()?);
             let Options { adapters, allow_code } = optional_document(options, "options")?.unwrap_or_default();

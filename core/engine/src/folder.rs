@@ -25,7 +25,8 @@ pub const SUMMARY: &str = "summary.json";
 pub const LINEAGE: &str = "lineage.json";
 /// The files that every run of a job writes alike.
 pub const REPEATABLE: [&str; 5] = [MODEL, "leaderboard.csv", "oof.csv", "test_predictions.csv", SUMMARY];
-const FILES: [&str; 7] = [MODEL, REPEATABLE[1], REPEATABLE[2], REPEATABLE[3], "timing.json", LINEAGE, SUMMARY];
+const FILES: [&str; 8] =
+    [MODEL, REPEATABLE[1], REPEATABLE[2], REPEATABLE[3], "report.html", "timing.json", LINEAGE, SUMMARY];
 /// Locked while a run owns the folder. If a run is killed, it stays to show that the files are that run's leavings.
 const CLAIM: &str = ".outfold-unfinished";
 /// The saved model is checked on about this many samples.
@@ -104,7 +105,8 @@ impl RunFolder {
         let named = REPEATABLE.into_iter().zip(&repeatable).filter_map(|(name, bytes)| Some((name, bytes.as_deref()?)));
         let lineage = RunLineage::new(job, outcome, &archive.bundle, self.claimed, named)?;
         let [model, leaderboard, oof, test, summary] = repeatable;
-        let contents = [model, leaderboard, oof, test, Some(pretty(timing)), Some(pretty(&lineage)), summary];
+        let report = job.runtime.report.map(|render| render(outcome).into_bytes());
+        let contents = [model, leaderboard, oof, test, report, Some(pretty(timing)), Some(pretty(&lineage)), summary];
         for (name, content) in FILES.iter().zip(&contents) {
             content.iter().try_for_each(|content| files::write_atomically(&staging.path().join(name), content))?;
         }

@@ -102,7 +102,7 @@ pub struct Job {
     pub data: Loaded,
     /// The roles that the pipeline and the job declare.
     pub declared: DataSpec,
-    pub space: SearchSpace,
+    pub space: Arc<SearchSpace>,
     pub settings: Settings,
     pub task: Task,
     pub metric: Criterion,
@@ -150,6 +150,7 @@ impl Job {
         };
         let mut space = compile(&pipeline, &*router, &data.dataset, settings.seed)?;
         space.notes.extend(router.admit(&space.graph, &data.envelope.plan, data.dataset.cohort.weights.is_some())?);
+        let space = Arc::new(space);
         Ok(Self { data, declared: roles, space, settings, task, metric, runtime: runtime.clone(), router })
     }
 

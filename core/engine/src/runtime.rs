@@ -8,6 +8,7 @@ use crate::artifact::ArtifactStore;
 use crate::cache::PredictionCache;
 use crate::controller::Controller;
 use crate::host::{Host, Router, gate};
+use crate::search::Outcome;
 
 #[derive(Clone)]
 pub struct Runtime {
@@ -19,6 +20,8 @@ pub struct Runtime {
     pub prediction_cache: Option<Arc<dyn PredictionCache>>,
     /// Whether models may hold state in formats whose loading can run code.
     pub allow_code: bool,
+    /// Renders the page that a run folder holds.
+    pub report: Option<fn(&Outcome) -> String>,
 }
 
 impl Runtime {
@@ -29,6 +32,7 @@ impl Runtime {
             artifact_store: None,
             prediction_cache: None,
             allow_code: false,
+            report: None,
         }
     }
 

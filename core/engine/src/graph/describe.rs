@@ -44,6 +44,11 @@ impl Graph {
         line
     }
 
+    /// One step, as [`describe`](Self::describe) writes it.
+    pub fn describe_step(&self, step: &Step) -> String {
+        step_text(step, |operator| self.operator_text(operator, None))
+    }
+
     /// Writes the steps after `from`, up to and including `to`.
     fn write_path(&self, forks: &HashMap<NodeId, NodeId>, from: NodeId, to: NodeId, line: &mut String) {
         let path: Vec<NodeId> =
@@ -57,7 +62,7 @@ impl Graph {
             }
             let node = &self.nodes[id];
             line.push_str(if position > 0 { " > " } else { "" });
-            line.push_str(&step_text(&node.step, |operator| self.operator_text(operator, None)));
+            line.push_str(&self.describe_step(&node.step));
             if node.inputs.len() > 1 {
                 let rows_only = matches!(node.step, Step::Stack { with_features: false, .. });
                 for (position, &input) in node.inputs[usize::from(rows_only)..].iter().enumerate() {

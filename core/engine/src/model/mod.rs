@@ -122,6 +122,11 @@ impl Model {
         &self.draft.model
     }
 
+    /// Of the training data's features, targets and roles.
+    pub fn data_fingerprint(&self) -> String {
+        self.draft.data_requirement.fingerprint()
+    }
+
     /// The number of columns that [`predict_matrix`](Self::predict_matrix) gives.
     pub fn width(&self) -> usize {
         let outputs = self.outputs();

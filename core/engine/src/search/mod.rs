@@ -2,6 +2,7 @@
 
 mod cost;
 mod evaluate;
+mod evidence;
 mod outcome;
 mod plan;
 mod shards;
@@ -12,6 +13,7 @@ use outfold_data::{Result, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::evidence::Evidence;
 pub use self::outcome::{Outcome, Summary};
 pub use self::plan::{Overview, PlanReport, overview, plan};
 pub use self::shards::{Shard, ShardResult, Stamp, run as run_shard};

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::Findings;
-use super::{Fingerprints, Search, schedule, tables};
+use super::{Evidence, Fingerprints, Search, schedule, tables};
 use crate::cache::Predictions;
 use crate::execute::{Refit, ScopeId};
 use crate::folds::{Samples, all_samples};
@@ -68,6 +68,7 @@ pub struct Outcome {
     pub oof: RecordBatch,
     /// The final model's predictions for the test data.
     pub test: Option<RecordBatch>,
+    pub evidence: Evidence,
     pub model: Arc<Model>,
     /// What each stack of the model was refitted on, as its bundle lists them.
     pub caches: Vec<Predictions>,
@@ -160,6 +161,7 @@ impl Search<'_> {
             leaderboard: tables::leaderboard(job, &findings.records, &ranking),
             oof: tables::compared(self.roster, &listed, Some(&self.design.outer), &samples, &predicted),
             test,
+            evidence: self.evidence(ranking),
             model: Arc::new(model),
             caches,
             trained_on: self.design.universe.clone(),
