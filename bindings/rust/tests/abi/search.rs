@@ -113,3 +113,30 @@ fn another_thread_cancels_a_run() {
         assert_eq!(code(drive(&run)), "cancelled");
     });
 }
+
+#[test]
+fn an_array_is_predicted_bit_for_bit_as_its_table_is() {
+    let _watch = watch();
+    let (rows, width) = (24, 20);
+    let cells: Vec<f64> = (0..rows * width).map(|cell| f64::from(((cell * cell) as f32).sin())).collect();
+    // The axis descends, so the model's columns are the array's in reverse.
+    let names: Vec<String> = (0..width).map(|column| (2000 - 4 * column).to_string()).collect();
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    let table = Table::from_matrix(MatrixView::new(rows, width, &cells), Some(&names)).unwrap();
+    let targets: Vec<f64> = cells.chunks(width).map(|row| row[0] - row[7]).collect();
+    let tables = (table, Table::from_matrix(MatrixView::new(rows, 1, &targets), Some(&["y"])).unwrap());
+    let pipeline = "[SNV, {class: SavitzkyGolay, params: {window_length: 5, deriv: 1}}, {model: Ridge}]";
+    let job = json!({"data": {"target": "y"}, "pipeline": {"text": pipeline}});
+    let model = Run::finish(job, &inputs(&tables)).unwrap().model().unwrap();
+
+    let by_table = model.predict(&[Input::source(&tables.0)], ()).unwrap().table;
+    let expected: Vec<f64> = numbers(&by_table, "y_pred").into_iter().flatten().collect();
+    let singles: Vec<f32> = cells.iter().map(|&cell| cell as f32).collect();
+    assert_eq!(model.predict_matrix(MatrixView::new(rows, width, &cells), None).unwrap(), expected);
+    assert_eq!(model.predict_matrix(MatrixView::from_f32(rows, width, &singles), None).unwrap(), expected);
+    let mut many = cells.repeat(600);
+    assert_eq!(model.predict_matrix(MatrixView::new(600 * rows, width, &many), None).unwrap(), expected.repeat(600));
+    many[7 * width + 3] = f64::NAN;
+    let refusal = model.predict_matrix(MatrixView::new(600 * rows, width, &many), None).unwrap_err();
+    assert!(refusal.code == "gap_in_spectrum" && refusal.message.contains("row 8"), "{refusal}");
+}

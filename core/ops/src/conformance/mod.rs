@@ -1,6 +1,7 @@
 //! Tests that run over the whole registry, so a new operator needs none of its own to be covered.
 
 mod contract;
+mod folded;
 mod hard_problems;
 mod manual;
 mod references;
