@@ -164,3 +164,19 @@ def test_validate_checks_a_document_alone_or_against_a_context(outfold, run):
     assert outfold.refusal("validate", "reducer", "vote.json", context="task.json")["code"] == "incompatible_reducer"
     assert "line 1" in outfold.refusal("validate", "reducer", "data.csv")["message"]
     assert "`reducer`" in outfold.refusal("schema", "reduser")["remediation_hint"]
+
+
+def test_bash_completes_commands_and_flags(outfold, tmp_path):
+    (tmp_path / "complete.bash").write_text(outfold("completions", "bash").stdout)
+    script = """
+        source complete.bash
+        COMP_WORDS=(outfold "$@") COMP_CWORD=$#
+        _outfold outfold "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}"
+    """
+
+    def complete(*words):
+        return subprocess.check_output(["bash", "-c", script, "bash", *words], cwd=tmp_path, text=True).split()
+
+    assert complete("pre") == ["predict"]
+    assert complete("run", "--nes") == ["--nested"]

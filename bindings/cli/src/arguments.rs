@@ -69,6 +69,8 @@ pub enum Command {
         #[command(flatten)]
         adapters: Adapters,
     },
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// Print a contract's JSON Schema, or list the contracts
     Schema { contract: Option<String> },
     /// Check a JSON document, or a YAML pipeline, against a contract

@@ -13,9 +13,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::Parser;
 use clap::error::ErrorKind;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use clap::{CommandFactory, Parser};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use outfold::arrow_array::RecordBatch;
 use outfold::{Error, Event, Report, Result, Runtime, Status, contract};
 use serde_json::{Value, json};
@@ -57,6 +57,11 @@ fn execute(command: Command, as_json: bool) -> Result<()> {
     let report = match command {
         Command::Predict(arguments) => return predict(&arguments, as_json),
         Command::Replay(replay) => return replay.execute(as_json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "outfold", &mut script);
+            return terminal::write(&script);
+        }
         Command::Schema { contract: Some(name) } => return terminal::print_json(&contract::schema(&name)?),
         Command::Schema { contract: None } => contracts()?,
         Command::Run { search, out, force, sharding } => {
@@ -88,7 +93,8 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
     sharding.add_to(&mut job)?;
 
     // It draws on standard error, and only if that is a terminal.
-    let style = ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}% {elapsed}").expect("a valid template");
+    let style =
+        ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}% {elapsed} {prefix}").expect("a valid template");
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
     bar.set_message("reading");
     let run = search.adapters.runtime()?.start(job, &Tables::of_data(&search.data, search.threads)?.inputs())?;
@@ -97,7 +103,9 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
             Event::Done => break,
             Event::Request(request) => request.serve()?,
             Event::Pending => bar.tick(),
-            Event::Progress { phase, done, total, .. } => {
+            Event::Progress { phase, done, total, seconds_left } => {
+                let left = seconds_left.map(|seconds| HumanDuration(Duration::from_secs(seconds)));
+                bar.set_prefix(left.map(|left| format!("({left} left)")).unwrap_or_default());
                 bar.set_length(total.max(1));
                 bar.set_position(done);
                 bar.set_message(match phase {

@@ -22,7 +22,8 @@ fn inert<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
     text
 }
 
-fn write(bytes: &[u8]) -> Result<()> {
+/// For text that no user wrote.
+pub fn write(bytes: &[u8]) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         // A reader that closes the pipe has all that it wants.

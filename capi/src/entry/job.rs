@@ -295,8 +295,8 @@ pub unsafe extern "C" fn outfold_run_summary(
     unsafe {
         give(out, error, || match &*run.get()? {
             AnyRun::Search(run) => {
-                let summary = &run.outcome()?.summary;
-                json(&Report { document: summary, lines: summary.roles.lines() })
+                let outcome = run.outcome()?;
+                json(&Report { document: &outcome.summary, lines: outcome.lines() })
             }
             AnyRun::Shard(run) => json(&Report { document: &*run.outcome()?, lines: Vec::new() }),
             AnyRun::Replay(run) => {

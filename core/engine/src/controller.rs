@@ -224,6 +224,11 @@ pub trait Controller: Send + Sync {
     /// The engine runs the others itself, once for all the chains that share them.
     fn absorbs(&self, steps: &[&Operator], model: &Operator, blocks: usize) -> usize;
 
+    /// Whether the chains of this model are computed together, so that their rounding depends on their batch.
+    fn couples(&self, _model: &Operator) -> bool {
+        false
+    }
+
     /// Delivers once for each chain and split, in any order, what fitting each step in turn would predict.
     ///
     /// A fit that fails is delivered as an error. The call itself fails only when the run cannot go on.

@@ -29,6 +29,10 @@ const FILES: [&str; 8] =
     [MODEL, REPEATABLE[1], REPEATABLE[2], REPEATABLE[3], "report.html", "timing.json", LINEAGE, SUMMARY];
 /// Locked while a run owns the folder. If a run is killed, it stays to show that the files are that run's leavings.
 const CLAIM: &str = ".outfold-unfinished";
+/// The finished shards of a run that has not ended.
+const JOURNAL: &str = ".outfold-journal";
+/// The start of the name of whatever is written aside.
+const ASIDE: &str = ".outfold-";
 /// The saved model is checked on about this many samples.
 const CHECKED_SAMPLES: usize = 256;
 /// How closely it must agree if a host does not promise equal results, as one that sums on several threads cannot.
@@ -41,6 +45,8 @@ pub struct Timing {
     pub load: f64,
     /// Scoring, selecting and refitting.
     pub search: f64,
+    /// How many candidates were scored before, by a run that was interrupted.
+    pub resumed: usize,
 }
 
 /// A folder that this run alone may write to.
@@ -79,7 +85,24 @@ impl RunFolder {
             let hint = "Choose another folder with --out, or replace its results with --force.";
             return Err(Error::validation("folder_not_empty", message, hint).with("path", path.to_string_lossy()));
         }
+        if partial {
+            folder.remove_leavings();
+        }
         Ok(folder)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join(JOURNAL)
+    }
+
+    /// Removes what a killed run was writing aside.
+    fn remove_leavings(&self) {
+        for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+            let is_aside = |name: &str| name.starts_with(ASIDE) && ![CLAIM, JOURNAL].contains(&name);
+            if entry.file_name().to_str().is_some_and(is_aside) {
+                fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path())).ok();
+            }
+        }
     }
 
     /// Writes every file aside first, so that a failed write leaves earlier results as they were.
@@ -93,7 +116,7 @@ impl RunFolder {
                 artifact.controller_id
             )
         }));
-        let staging = tempfile::Builder::new().prefix(".outfold-").tempdir_in(&self.path);
+        let staging = tempfile::Builder::new().prefix(ASIDE).tempdir_in(&self.path);
         let staging = staging.map_err(|cause| Error::writing(&self.path, cause))?;
         let repeatable = [
             Some(archive.to_bytes()?),
@@ -136,7 +159,7 @@ impl RunFolder {
             }
         }
         self.partial = false;
-        Ok(())
+        self.remove(JOURNAL)
     }
 
     fn remove(&self, name: &str) -> Result<()> {

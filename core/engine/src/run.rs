@@ -54,8 +54,9 @@ impl Run {
             let job = Job::prepare(&spec, &inputs, &runtime)?;
             drop(inputs);
             let load = started.elapsed().as_secs_f64();
-            let mut outcome = search::run(&job, spec.merge.as_deref(), monitor, meter)?;
-            let timing = Timing { load, search: started.elapsed().as_secs_f64() - load };
+            let journal = folder.as_ref().map(RunFolder::journal);
+            let mut outcome = search::run(&job, spec.merge.as_deref(), journal.as_deref(), monitor, meter)?;
+            let timing = Timing { load, search: started.elapsed().as_secs_f64() - load, resumed: outcome.resumed };
             cache::hand_over(&runtime, &outcome.caches)?;
             monitor.check()?;
             folder.map(|folder| folder.write(&job, &mut outcome, &timing)).transpose()?;

@@ -44,6 +44,10 @@ impl Controller for Builtin {
         }
     }
 
+    fn couples(&self, model: &Operator) -> bool {
+        fused::linear_model(model).is_some()
+    }
+
     fn invoke_batch(&self, batch: Batch, deliver: Deliver) -> Result<()> {
         fused::run(batch, deliver)
     }

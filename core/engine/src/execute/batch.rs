@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use outfold_data::{Error, Features, Matrix, Result};
 use rayon::prelude::*;
 
+use super::rounds::Work;
 use super::rows::{Prediction, Rows};
-use super::schedule::BatchPlan;
 use super::step::{check_finite, finish_prediction, invalid_result};
 use super::{Executor, Frame, ScopeId, Sink, stored_operators};
 use crate::controller::{Batch, Chain, Fitted, Split};
@@ -20,7 +20,7 @@ struct Pending {
 }
 
 /// Marks every model of a batch as failed on one scope, unless the error is one that ends the run.
-pub fn fail(plan: &BatchPlan, scope: ScopeId, error: &Error, sink: Sink) -> Result<()> {
+pub fn fail(plan: Work, scope: ScopeId, error: &Error, sink: Sink) -> Result<()> {
     if !error.category.is_refusal() {
         return Err(error.clone());
     }
@@ -30,13 +30,7 @@ pub fn fail(plan: &BatchPlan, scope: ScopeId, error: &Error, sink: Sink) -> Resu
 
 impl Executor<'_> {
     /// Runs a batch on features that hold every cohort row.
-    pub(super) fn run_on_scopes(
-        &self,
-        plan: &BatchPlan,
-        features: &Features,
-        scopes: &[ScopeId],
-        sink: Sink,
-    ) -> Result<()> {
+    pub(super) fn run_on_scopes(&self, plan: Work, features: &Features, scopes: &[ScopeId], sink: Sink) -> Result<()> {
         let roster = self.trainer.roster;
         let split = |&scope: &ScopeId| {
             let train = roster.training_rows(&self.scopes.all[scope].train);
@@ -54,7 +48,7 @@ impl Executor<'_> {
     }
 
     /// Runs a batch on the rows that upstream steps made for one scope.
-    pub(super) fn run_on_frame(&self, plan: &BatchPlan, scope: ScopeId, frame: Frame, sink: Sink) -> Result<()> {
+    pub(super) fn run_on_frame(&self, plan: Work, scope: ScopeId, frame: Frame, sink: Sink) -> Result<()> {
         if frame.test.is_empty() {
             let models = plan.chains.iter().flat_map(|chain| &chain.models);
             models.for_each(|&model| sink(model, scope, Ok(Arc::default())));
@@ -75,7 +69,7 @@ impl Executor<'_> {
     /// Each side comes as positions in the batch's features, and as cohort rows.
     fn split(
         &self,
-        plan: &BatchPlan,
+        plan: Work,
         scope: ScopeId,
         (train, train_rows): (Vec<u32>, &[u32]),
         (predict, predicted_rows): (Vec<u32>, Arc<[u32]>),
@@ -89,14 +83,15 @@ impl Executor<'_> {
         }
         let seed = self.scopes.all[scope].seed;
         let mut supervision = self.trainer.roster.supervision(train_rows.iter().copied());
-        let target_steps = self.trainer.process_targets(&plan.target_steps, &mut supervision, self.site(0, scope))?;
+        let target_steps =
+            self.trainer.process_targets(&plan.batch.target_steps, &mut supervision, self.site(0, scope))?;
         Ok((
             Split { train, supervision, predict, training_set: scope, seed },
             Pending { scope, predicted_rows, target_steps },
         ))
     }
 
-    fn invoke(&self, plan: &BatchPlan, features: &Features, splits: Vec<(Split, Pending)>, sink: Sink) -> Result<()> {
+    fn invoke(&self, plan: Work, features: &Features, splits: Vec<(Split, Pending)>, sink: Sink) -> Result<()> {
         if splits.is_empty() {
             return Ok(());
         }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod roster;
+mod rounds;
 mod rows;
 mod schedule;
 mod scopes;
@@ -17,8 +18,9 @@ use outfold_data::{AdapterPlan, Error, Features, Matrix, Result};
 use rayon::prelude::*;
 
 pub use self::roster::Roster;
+pub use self::rounds::Pause;
 pub use self::rows::{Prediction, Rows};
-use self::schedule::{Part, data_inputs};
+use self::schedule::data_inputs;
 pub use self::schedule::{Schedule, families};
 pub use self::scopes::{ScopeId, ScopedFolds, Scopes};
 use self::step::Site;
@@ -28,9 +30,6 @@ use crate::controller::{Place, Supervision, fit_seed};
 use crate::graph::{NodeId, Step};
 use crate::oof::Producer;
 use crate::progress::Phase;
-
-/// Batches over many training sets are cut at this many rows in all, which bounds leave-one-out's memory.
-const BATCH_ROWS: usize = 1 << 23;
 
 /// Takes an output's predictions from one training set, or why there are none.
 pub type Sink<'a> = &'a (dyn Fn(NodeId, ScopeId, Result<Arc<Prediction>>) + Sync);
@@ -100,7 +99,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Gives `sink` the predictions of every model and concatenation, on each scope that it is needed on.
-    pub fn run(&self, sink: Sink) -> Result<()> {
+    pub fn run(&self, sink: Sink, pause: Option<Pause>) -> Result<()> {
         let graph = self.trainer.graph;
         let keep = |node: NodeId, scope: ScopeId, prediction: Result<Arc<Prediction>>| {
             if self.consumed[node] {
@@ -114,8 +113,7 @@ impl<'a> Executor<'a> {
             for part in parts {
                 let mut compute = |node, inputs| self.shared_rows(node, inputs);
                 let features = |&node: &NodeId| (node, walk.get(node, &mut compute).map(|rows| rows.features));
-                self.run_part(part, &part.frontier.iter().map(features).collect(), &keep)?;
-                self.trainer.monitor.check()?;
+                self.run_part(part, &part.frontier.iter().map(features).collect(), &keep, pause)?;
             }
         }
         let needed = (0..graph.nodes.len()).filter(|&node| self.schedule.tiers[node] != 0);
@@ -162,37 +160,6 @@ impl<'a> Executor<'a> {
         }
         refit.oof = self.refit_inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(refit)
-    }
-
-    fn run_part(&self, part: &Part, frontier: &Frontier, sink: Sink) -> Result<()> {
-        let (whole, by_scope): (Vec<_>, Vec<_>) =
-            part.batches.iter().partition(|batch| self.schedule.shared[batch.anchor]);
-        for batch in whole {
-            let scopes = self.scopes.of_tiers(batch.tiers);
-            for scopes in scopes.chunks((BATCH_ROWS / self.input.rows().max(1)).max(64)) {
-                match &frontier[&batch.anchor] {
-                    Ok(features) => self.run_on_scopes(batch, features, scopes, sink)?,
-                    Err(error) => scopes.iter().try_for_each(|&scope| batch::fail(batch, scope, error, sink))?,
-                }
-            }
-        }
-        let mut scopes_of: HashMap<u32, Vec<ScopeId>> = HashMap::default();
-        for batch in &by_scope {
-            scopes_of.entry(batch.tiers).or_insert_with(|| self.scopes.of_tiers(batch.tiers));
-        }
-        let inputs_of =
-            |node: NodeId| if self.schedule.shared[node] { &[][..] } else { data_inputs(self.trainer.graph, node) };
-        let all_tiers = by_scope.iter().fold(0, |tiers, batch| tiers | batch.tiers);
-        self.scopes.of_tiers(all_tiers).into_par_iter().with_max_len(1).try_for_each(|scope| {
-            let mut due = by_scope.iter().filter(|batch| scopes_of[&batch.tiers].binary_search(&scope).is_ok());
-            let mut walk = Walk::new(due.clone().map(|batch| batch.anchor), &inputs_of);
-            due.try_for_each(|batch| {
-                match walk.get(batch.anchor, &mut |node, inputs| self.frame(node, scope, inputs, frontier)) {
-                    Ok(frame) => self.run_on_frame(batch, scope, frame, sink),
-                    Err(error) => batch::fail(batch, scope, &error, sink),
-                }
-            })
-        })
     }
 
     /// Runs a fold-independent node on all rows. It is shown no target.

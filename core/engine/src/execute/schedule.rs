@@ -12,6 +12,9 @@ use crate::graph::{Graph, Layout, NodeId, OperatorId, Step};
 /// Each level of stacking multiplies the fits by about the number of folds.
 pub const MAX_STACK_DEPTH: usize = 8;
 
+/// The most chains that are computed together. More would gain nothing, and finish later.
+const MAX_COUPLED: usize = 256;
+
 /// Models of one family behind the same transforms.
 pub struct ChainPlan {
     pub steps: Vec<NodeId>,
@@ -25,6 +28,8 @@ pub struct BatchPlan {
     pub tiers: u32,
     pub target_steps: Vec<OperatorId>,
     pub chains: Vec<ChainPlan>,
+    /// Whether it must run whole for its results to repeat bit for bit. Otherwise each chain stands alone.
+    pub coupled: bool,
 }
 
 /// Batches that need the same fold-independent data in memory.
@@ -106,15 +111,14 @@ impl Schedule {
             let &mut (batch, chain) = chain_index.entry(key).or_insert_with(|| {
                 let (anchor, steps) =
                     absorbed(graph, node.inputs[0], *operator, sources[node.inputs[0]].len(), controller);
-                let batch = *batch_index.entry((anchor, self.tiers[id], target_steps)).or_insert_with(|| {
-                    batches.push(BatchPlan {
-                        anchor,
-                        tiers: self.tiers[id],
-                        target_steps: target_steps.clone(),
-                        chains: Vec::new(),
-                    });
-                    batches.len() - 1
-                });
+                let coupled = !steps.is_empty() || controller.couples(&graph.operators[*operator]);
+                let batch = batch_index.entry((anchor, self.tiers[id], target_steps, coupled)).or_insert(usize::MAX);
+                if batches.get(*batch).is_none_or(|open| coupled && open.chains.len() == MAX_COUPLED) {
+                    *batch = batches.len();
+                    let (tiers, target_steps) = (self.tiers[id], target_steps.clone());
+                    batches.push(BatchPlan { anchor, tiers, target_steps, chains: Vec::new(), coupled });
+                }
+                let batch = *batch;
                 batches[batch].chains.push(ChainPlan { steps, models: Vec::new() });
                 (batch, batches[batch].chains.len() - 1)
             });

@@ -29,6 +29,11 @@ impl<'g, T: Clone> Walk<'g, T> {
         Self { inputs_of, uses, held: HashMap::new() }
     }
 
+    /// The values that it keeps for later.
+    pub fn held(&self) -> impl Iterator<Item = &T> {
+        self.held.values().flatten()
+    }
+
     pub fn get(&mut self, node: NodeId, compute: &mut impl FnMut(NodeId, Vec<T>) -> Result<T>) -> Result<T> {
         let value = self.held.remove(&node).unwrap_or_else(|| {
             let inputs: Vec<Result<T>> = (self.inputs_of)(node).iter().map(|&input| self.get(input, compute)).collect();

@@ -62,6 +62,9 @@ pub enum Capability {
     HoldsFeatures,
     /// It splits training rows itself, so it is told their `units`.
     ReadsUnits,
+    /// Its version and an operator's name and parameters fix each result, in any process. A run resumes only if
+    /// every host says so.
+    Resumable,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

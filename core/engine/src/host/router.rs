@@ -251,6 +251,11 @@ impl Router {
         hosted.into_iter().all(|route| route.manifest.can(Capability::Deterministic))
     }
 
+    /// Whether scores from another process can stand for those that this one would find.
+    pub fn is_resumable(&self) -> bool {
+        self.routes.iter().all(|route| route.manifest.can(Capability::Resumable))
+    }
+
     /// Results come back to this thread, since scoring them may call a host.
     fn built_in_batch(&self, batch: Batch, deliver: Deliver) -> Result<()> {
         if !self.has_hosts() {
@@ -343,6 +348,10 @@ impl Controller for Router {
         let built_in = |operator: &Operator| controller_of(&operator.name) == BUILT_IN;
         let own = steps.iter().rev().take_while(|step| built_in(step)).count();
         if built_in(model) { self.built_in.absorbs(&steps[steps.len() - own..], model, blocks) } else { 0 }
+    }
+
+    fn couples(&self, model: &Operator) -> bool {
+        controller_of(&model.name) == BUILT_IN && self.built_in.couples(model)
     }
 
     fn invoke_batch(&self, batch: Batch, deliver: Deliver) -> Result<()> {

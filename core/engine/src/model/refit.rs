@@ -36,7 +36,7 @@ pub fn refit(
     let names = Names { samples: places.as_ref().unwrap_or(&data.dataset.cohort.sample_ids), folds: &inner.folds };
     let cached = match cached {
         Some(caches) => names.resolve(graph, caches)?,
-        None => executor.run(&|_, _, _| {}).map(|()| StackInputs::new())?,
+        None => executor.run(&|_, _, _| {}, None).map(|()| StackInputs::new())?,
     };
     let refit = executor.refit(everything, cached)?;
     let columns = data.schema.classes.as_ref().unwrap_or(&data.schema.targets);

@@ -20,6 +20,7 @@ impl Predictions {
     }
 }
 
+#[derive(Clone)]
 pub struct Record {
     /// By each metric of the task, on the outer folds.
     pub scores: Result<[f64; 5]>,
@@ -34,6 +35,17 @@ pub struct Findings {
     pub predictions: HashMap<usize, Arc<Predictions>>,
 }
 
+/// What an evaluation has found so far.
+pub(super) struct Interim<'a> {
+    /// In the order asked for.
+    pub records: &'a [OnceLock<Record>],
+    /// The predictions of the leaders, by candidate.
+    pub leaders: HashMap<usize, Arc<Predictions>>,
+}
+
+/// Called whenever some more candidates have finished.
+pub(super) type Watcher<'a> = &'a (dyn Fn(Interim) -> Result<()> + Sync);
+
 /// The best candidate so far by one verdict. Its loss and index decide, so the order of arrival does not.
 type Leader = Option<((f64, usize), Arc<Predictions>)>;
 
@@ -45,7 +57,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Search<'_> {
-    pub(super) fn evaluate(&self, schedule: &Schedule, candidates: &[usize], keep_all: bool) -> Result<Findings> {
+    pub(super) fn evaluate(
+        &self,
+        schedule: &Schedule,
+        candidates: &[usize],
+        keep_all: bool,
+        watcher: Option<Watcher>,
+    ) -> Result<Findings> {
         let Self { job, scopes, .. } = self;
         let graph = &job.space.graph;
         let position_of: HashMap<NodeId, usize> = candidates
@@ -98,13 +116,15 @@ impl Search<'_> {
             records[position].get_or_init(|| record);
         };
         self.meter.expect(self.model_runs(schedule));
+        let leading =
+            || lock(&leaders).iter().flatten().map(|((_, candidate), own)| (*candidate, own.clone())).collect();
+        let pause = watcher.map(|watcher| || watcher(Interim { records: &records, leaders: leading() }));
         Executor::new(self.trainer(graph), &job.data.dataset.features, &job.data.adapters, schedule, scopes)
-            .run(&sink)?;
+            .run(&sink, pause.as_ref().map(|pause| pause as _))?;
         self.monitor.check()?;
 
-        let mut predictions = std::mem::take(&mut *lock(&kept));
-        predictions
-            .extend(lock(&leaders).drain(..).flatten().map(|((_, candidate), predictions)| (candidate, predictions)));
+        let mut predictions: HashMap<_, _> = leading();
+        predictions.extend(lock(&kept).drain());
         let records = records.into_iter().map(OnceLock::into_inner).collect::<Option<_>>();
         Ok(Findings { records: records.ok_or_else(|| Error::internal("a candidate was never run"))?, predictions })
     }

@@ -9,6 +9,8 @@ mod shards;
 mod tables;
 mod work;
 
+use std::path::Path;
+
 use outfold_data::{Result, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,18 +74,26 @@ struct Search<'a> {
     meter: &'a Meter,
 }
 
-/// With the `results` of all its shards, no candidate is scored here.
-pub fn run(job: &Job, results: Option<&[ShardResult]>, monitor: &Monitor, meter: &Meter) -> Result<Outcome> {
+/// With the `results` of all its shards, no candidate is scored here. A `journal` file lets the search resume.
+pub fn run(
+    job: &Job,
+    results: Option<&[ShardResult]>,
+    journal: Option<&Path>,
+    monitor: &Monitor,
+    meter: &Meter,
+) -> Result<Outcome> {
     meter.enter(Phase::Plan);
     let roster = job.roster(&job.data.dataset)?;
     let search = Search::new(job, &roster, monitor, meter)?;
     meter.enter(Phase::FitCv);
-    let findings = match results {
-        Some(results) => search.merge(results)?,
-        None => search.evaluate(&search.schedule, &(0..job.space.candidates.len()).collect::<Vec<_>>(), false)?,
+    let all: Vec<usize> = (0..job.space.candidates.len()).collect();
+    let (findings, resumed) = match (results, journal.filter(|_| search.is_resumable())) {
+        (Some(results), _) => (search.merge(results)?, 0),
+        (None, Some(journal)) => search.resume(journal)?,
+        (None, None) => (search.evaluate(&search.schedule, &all, false, None)?, 0),
     };
     meter.enter(Phase::Select);
-    search.conclude(findings)
+    Ok(Outcome { resumed, ..search.conclude(findings)? })
 }
 
 impl<'a> Search<'a> {
@@ -113,6 +123,12 @@ impl<'a> Search<'a> {
 
     fn trainer<'g>(&'g self, graph: &'g Graph) -> Trainer<'g> {
         Trainer { graph, roster: self.roster, controller: &*self.job.router, monitor: self.monitor }
+    }
+
+    fn schedule_of(&self, candidates: &[usize]) -> Result<Schedule> {
+        let space = &self.job.space;
+        let outputs: Vec<NodeId> = candidates.iter().map(|&candidate| space.candidates[candidate].output).collect();
+        schedule(self.job, &space.graph, &outputs)
     }
 
     fn fingerprints(&self) -> Fingerprints {

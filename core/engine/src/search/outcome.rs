@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::Findings;
-use super::{Evidence, Fingerprints, Search, schedule, tables};
+use super::{Evidence, Fingerprints, Search, tables};
 use crate::cache::Predictions;
 use crate::execute::{Refit, ScopeId};
 use crate::folds::{Samples, all_samples};
@@ -72,8 +72,20 @@ pub struct Outcome {
     pub model: Arc<Model>,
     /// What each stack of the model was refitted on, as its bundle lists them.
     pub caches: Vec<Predictions>,
+    /// How many candidates an interrupted run had already scored.
+    pub resumed: usize,
     /// Samples that the model was trained on, and so can predict.
     pub(crate) trained_on: Samples,
+}
+
+impl Outcome {
+    /// The roles that the run used, and what it took over.
+    pub fn lines(&self) -> Vec<String> {
+        let (resumed, all) = (self.resumed, self.summary.n_variants);
+        let resumed =
+            (resumed > 0).then(|| format!("Resumed: an earlier run had scored {resumed} of the {all} candidates"));
+        self.summary.roles.lines().into_iter().chain(resumed).collect()
+    }
 }
 
 impl Search<'_> {
@@ -164,6 +176,7 @@ impl Search<'_> {
             evidence: self.evidence(ranking),
             model: Arc::new(model),
             caches,
+            resumed: 0,
             trained_on: self.design.universe.clone(),
         })
     }
@@ -206,11 +219,7 @@ impl Search<'_> {
         missing.sort_unstable();
         missing.dedup();
         if !missing.is_empty() {
-            let space = &self.job.space;
-            let outputs: Vec<_> = missing.iter().map(|&candidate| space.candidates[candidate].output).collect();
-            findings
-                .predictions
-                .extend(self.evaluate(&schedule(self.job, &space.graph, &outputs)?, &missing, true)?.predictions);
+            findings.predictions.extend(self.evaluate(&self.schedule_of(&missing)?, &missing, true, None)?.predictions);
         }
         Ok(())
     }

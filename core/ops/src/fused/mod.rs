@@ -27,9 +27,9 @@ pub(crate) use self::columns::SinglePls;
 use self::fold::{Fold, Lesson};
 use self::leave_out::Whole;
 use self::pls::Shape;
-pub(crate) use self::recipe::absorbs;
 use self::recipe::{Goal, Recipe};
 pub use self::recipe::{LinearModel, Role};
+pub(crate) use self::recipe::{absorbs, linear_model};
 use crate::parallel::for_each_within;
 use crate::stepwise;
 

@@ -36,7 +36,7 @@ fn transform(step: &Operator) -> Option<Box<dyn Transform>> {
     }
 }
 
-fn linear_model(model: &Operator) -> Option<LinearModel> {
+pub(crate) fn linear_model(model: &Operator) -> Option<LinearModel> {
     match registry::build(model) {
         Ok(Built::Model(model)) => model.linear(),
         _ => None,

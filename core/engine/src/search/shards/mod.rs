@@ -1,5 +1,6 @@
 //! Parts of a search that run in any process, and whose results merge into the search's own.
 
+mod journal;
 mod result;
 mod split;
 
@@ -11,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::result::ShardResult;
-use super::{PlanReport, Search, schedule};
+use super::{PlanReport, Search};
 use crate::bundle::DataRequirement;
 use crate::controller::Monitor;
 use crate::job::Job;
@@ -31,7 +32,7 @@ pub struct Shard {
     pub candidates: Vec<[usize; 2]>,
     /// Its share of the estimated cost of the search.
     pub share: f64,
-    /// Whether the split keeps each batch whole. The merged result is then that of one process bit for bit, and
+    /// Whether the split parts no chains that are computed together. The merged result is then that of one process bit for bit, and
     /// otherwise to rounding.
     pub exact: bool,
 }
@@ -49,6 +50,13 @@ pub struct Stamp {
 }
 
 impl Shard {
+    /// The only shard of its split.
+    fn of(made_for: Stamp, mut candidates: Vec<usize>) -> Self {
+        candidates.sort_unstable();
+        let candidates = candidates.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[0] + run.len()]).collect();
+        Self { schema_version: SCHEMA_VERSION, number: 1, count: 1, made_for, candidates, share: 1.0, exact: true }
+    }
+
     pub fn check(&self) -> Result<()> {
         check_version(self.schema_version.into())?;
         [&self.made_for.plan, &self.made_for.data].into_iter().try_for_each(|own| fingerprint::check_form(own))?;
@@ -108,10 +116,9 @@ pub fn run(job: &Job, shard: &Shard, monitor: &Monitor, meter: &Meter) -> Result
     let roster = job.roster(&job.data.dataset)?;
     let search = Search::new(job, &roster, monitor, meter)?;
     shard.admit(&search.stamp(), job.space.candidates.len())?;
-    let candidates: Vec<usize> = shard.positions().collect();
-    let outputs: Vec<_> = candidates.iter().map(|&candidate| job.space.candidates[candidate].output).collect();
     meter.enter(Phase::FitCv);
-    let findings = search.evaluate(&schedule(job, &job.space.graph, &outputs)?, &candidates, false)?;
+    let candidates: Vec<usize> = shard.positions().collect();
+    let findings = search.evaluate(&search.schedule_of(&candidates)?, &candidates, false, None)?;
     Ok(search.pack(shard, &findings))
 }
 
@@ -125,18 +132,9 @@ impl Search<'_> {
     pub(super) fn shards(&self, most: usize) -> Vec<Shard> {
         let (parts, exact) = split::split(self, most);
         let (made_for, count, total) = (self.stamp(), parts.len(), parts.iter().map(|part| part.cost).sum::<u64>());
-        let shard = |(mut part, number): (split::Part, usize)| {
-            part.candidates.sort_unstable();
-            let runs = part.candidates.chunk_by(|a, b| a + 1 == *b);
-            Shard {
-                schema_version: SCHEMA_VERSION,
-                number,
-                count,
-                made_for: made_for.clone(),
-                candidates: runs.map(|run| [run[0], run[0] + run.len()]).collect(),
-                share: part.cost as f64 / total as f64,
-                exact,
-            }
+        let shard = |(part, number): (split::Part, usize)| {
+            let share = part.cost as f64 / total as f64;
+            Shard { number, count, share, exact, ..Shard::of(made_for.clone(), part.candidates) }
         };
         parts.into_iter().zip(1..).map(shard).collect()
     }

@@ -12,7 +12,7 @@ pub struct Part {
     pub cost: u64,
 }
 
-/// At most `most` parts, and whether each batch stays in one.
+/// At most `most` parts, and whether each coupled batch stays in one.
 pub fn split(search: &Search, most: usize) -> (Vec<Part>, bool) {
     let batches = pieces(search, true);
     let n_batches = batches.len();
@@ -28,10 +28,10 @@ pub fn split(search: &Search, most: usize) -> (Vec<Part>, bool) {
     (parts, exact)
 }
 
-/// The smallest sets of candidates that share no chain, or no batch, with another set.
+/// The smallest sets of candidates that share no chain, or no coupled batch, with another set.
 ///
 /// They come in the order of the schedule, in which those that begin alike are neighbours.
-fn pieces(search: &Search, whole_batches: bool) -> Vec<Part> {
+pub fn pieces(search: &Search, whole_batches: bool) -> Vec<Part> {
     let (graph, schedule) = (&search.job.space.graph, &search.schedule);
     let mut scope_count = search.scope_counter();
     // Per node: a chain that its output depends on.
@@ -41,7 +41,7 @@ fn pieces(search: &Search, whole_batches: bool) -> Vec<Part> {
         let first = costs.len();
         for chain in &batch.chains {
             chain.models.iter().for_each(|&model| chain_of[model] = Some(costs.len()));
-            sets.0.push(if whole_batches { first } else { costs.len() });
+            sets.0.push(if whole_batches && batch.coupled { first } else { costs.len() });
             costs.push(scope_count(batch.tiers) * (FIT + chain.models.len() as u64));
         }
         // The first batch that needs a step pays for it.
