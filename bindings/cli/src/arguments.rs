@@ -93,6 +93,12 @@ pub struct Predict {
     /// The column of sample ids [default: as in training]
     #[arg(long, value_name = "COL")]
     pub sample: Option<String>,
+    /// Add intervals, or for classes sets, that hold the truth for this share of samples, such as 0.9
+    #[arg(long, value_name = "LEVEL", value_parser = finite)]
+    pub interval: Option<f64>,
+    /// Flag the samples that are unlike the training data [default: on]
+    #[arg(long, value_name = "SWITCH", value_parser = switch())]
+    pub domain: Option<bool>,
     /// [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<usize>>,
@@ -188,8 +194,7 @@ pub struct Search {
     #[arg(long, help_heading = "Search")]
     one_standard_error: bool,
     /// Cross-validate the whole search, for an unbiased score [default: on]
-    #[arg(long, value_name = "SWITCH", help_heading = "Search")]
-    #[arg(value_parser = PossibleValuesParser::new(["on", "off"]).map(|switch| switch == "on"))]
+    #[arg(long, value_name = "SWITCH", value_parser = switch(), help_heading = "Search")]
     nested: Option<bool>,
     /// [default: 0]
     #[arg(long, value_name = "N", help_heading = "Search")]
@@ -199,6 +204,15 @@ pub struct Search {
     pub threads: Option<NonZero<usize>>,
     #[command(flatten)]
     pub adapters: Adapters,
+}
+
+fn switch() -> impl TypedValueParser<Value = bool> {
+    PossibleValuesParser::new(["on", "off"]).map(|switch| switch == "on")
+}
+
+/// JSON would turn any other number into null, which stands for the default.
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a number such as 0.9")
 }
 
 fn reducer(text: &str) -> serde_json::Result<Value> {

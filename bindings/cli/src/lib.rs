@@ -125,12 +125,13 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
     Ok(Report { lines: wording::run(&summary, &run.table("leaderboard")?, out, sources), ..summary })
 }
 
-fn predict(Predict { model, sources, sample, threads, out, adapters }: &Predict, as_json: bool) -> Result<()> {
+fn predict(arguments: &Predict, as_json: bool) -> Result<()> {
+    let Predict { model, sources, sample, interval, domain, threads, out, adapters } = arguments;
+    let options = json!({"sample": sample, "interval": interval, "domain": domain, "threads": threads});
     let inputs = sources.iter().map(|source| files::name_and_path(source).1).chain([model.as_path()]);
     let out = out.as_deref().map(|out| files::destination(out, inputs)).transpose()?;
     let model = adapters.runtime()?.load(model)?;
-    let predicted = model
-        .predict(&Tables::of_sources(sources, *threads)?.inputs(), json!({"sample": sample, "threads": threads}))?;
+    let predicted = model.predict(&Tables::of_sources(sources, *threads)?.inputs(), options)?;
     terminal::warn(predicted.notes.iter().map(|note| format!("note: {note}")));
     write_table(&predicted.table, out, as_json)
 }

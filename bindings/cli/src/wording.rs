@@ -16,7 +16,11 @@ pub fn records(table: &RecordBatch) -> impl Iterator<Item = Value> {
         let cells = table.schema_ref().fields().iter().zip(table.columns()).map(|(field, column)| {
             let text = column.as_string_opt::<i32>().map(|texts| Value::from(texts.value(row)));
             let number = || column.as_primitive_opt::<Float64Type>().map(|numbers| numbers.value(row).into());
-            (field.name().clone(), text.or_else(number).filter(|_| column.is_valid(row)).unwrap_or_default())
+            let flag = || column.as_boolean_opt().map(|flags| flags.value(row).into());
+            (
+                field.name().clone(),
+                text.or_else(number).or_else(flag).filter(|_| column.is_valid(row)).unwrap_or_default(),
+            )
         });
         cells.collect()
     })

@@ -109,11 +109,11 @@ pub unsafe extern "C" fn outfold_model_predict(
             if inputs.labels.is_some() || !inputs.test.is_empty() {
                 return Err(invalid("each input of a prediction must be an OUTFOLD_SOURCE"));
             }
-            let PredictOptions { sample, threads } = optional_document(options, "options")?.unwrap_or_default();
+            let options: PredictOptions = optional_document(options, "options")?.unwrap_or_default();
             let (model, notes) = (model.get()?, place(notes, "notes")?);
-            let predicted = match (&inputs.provided, sample.as_deref()) {
-                (None, sample) => model.drive(threads, || model.predict(&inputs.sources, sample))?,
-                (Some(data), None) => model.predict_provided(data, threads)?,
+            let predicted = match (&inputs.provided, &options.sample) {
+                (None, _) => model.predict(&inputs.sources, Some(&options))?,
+                (Some(data), None) => model.predict_provided(data, &options)?,
                 (Some(_), Some(_)) => return Err(invalid("a provider's data takes no `sample`")),
             };
             notes.write(json(&predicted.notes)?);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, StringArray};
 
 use crate::metric::most_likely;
 
@@ -32,6 +32,10 @@ impl Columns {
 
     pub fn numbers(&mut self, name: &str, cells: impl Iterator<Item = Option<f64>>) {
         self.push(name, Arc::new(cells.collect::<Float64Array>()));
+    }
+
+    pub fn flags(&mut self, name: &str, cells: impl Iterator<Item = bool>) {
+        self.push(name, Arc::new(cells.map(Some).collect::<BooleanArray>()));
     }
 
     /// `<target>_pred`, and for classes a `<target>_prob_<class>` for each.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use outfold_data::{Category, Error, Features, Matrix, Result, Task};
+use outfold_data::{Arrays, Block, Category, Error, Features, Matrix, Result, Task};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -136,6 +136,11 @@ pub trait Fitted: Send + Sync {
         None
     }
 
+    /// One row, from a PLS model: the importance of each of its columns in the projection.
+    fn vip(&self) -> Option<Matrix> {
+        None
+    }
+
     fn save(&self) -> Result<Saved>;
 }
 
@@ -205,6 +210,20 @@ pub fn fit_seed(chain: u64, training_set: u64) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&chain.to_le_bytes(), training_set)
 }
 
+/// Tells rows that are like the training rows from those that are not.
+pub trait Diagnostics {
+    /// Whether a transform gives scores on a few axes, and so hides how a row departs from them.
+    fn projects(&self, transform: &Operator) -> bool;
+
+    /// Learns where rows lie, with limits that about a share `risk` of the rows of other units exceed.
+    ///
+    /// `units` numbers each row's unit from 0. Rows that are too few, or all alike, have no domain.
+    fn survey(&self, rows: &Block, units: &[u32], risk: f64) -> Option<Arrays>;
+
+    /// For each row, T² and Q over their limits. The domain is untrusted.
+    fn distances(&self, domain: &Arrays, rows: &Matrix) -> Result<Matrix>;
+}
+
 pub trait Controller: Send + Sync {
     /// Finds an operator by bare name, alias or dotted path, checks its parameters and fills in their defaults.
     ///
@@ -238,6 +257,8 @@ pub trait Controller: Send + Sync {
     fn fold(&self, _chain: TrainedChain) -> Option<Folded> {
         None
     }
+
+    fn diagnostics(&self) -> &dyn Diagnostics;
 
     /// Orders `count` units, each standing at the mean of its rows, by the Kennard-Stone rule: the two furthest
     /// apart, then always the one furthest from those before it. With `targets` (a row per feature row), by SPXY.

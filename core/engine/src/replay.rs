@@ -182,16 +182,17 @@ impl Replay<'_> {
             None => model.read(&self.inputs.sources, self.request.sample.as_deref())?,
         };
         self.monitor.check()?;
+        let (n_samples, mut notes) = (data.listing.len(), [model.notes(), data.notes.clone()].concat());
         let table = match self.request.phase {
             _ if self.request.dry_run => None,
             Phase::Explain => Some(model.explain(&data.dataset, &data.listing, self.monitor, self.meter)?),
-            _ => Some(model.predict_table(&data)?),
+            _ => {
+                let predicted = model.predicted(data, &PredictOptions::default())?;
+                notes = predicted.notes;
+                Some(predicted.table)
+            }
         };
-        Ok(Replayed {
-            report: self.report(data.listing.len(), [model.notes(), data.notes].concat()),
-            table,
-            model: None,
-        })
+        Ok(Replayed { report: self.report(n_samples, notes), table, model: None })
     }
 
     fn refit(&self) -> Result<Replayed> {

@@ -3,7 +3,7 @@
 use outfold_data::{Features, Matrix, Result};
 use outfold_engine::artifact::Saved;
 use outfold_engine::controller::{
-    Batch, Controller, Deliver, Fit, Fitted, Folded, Kind, Operator, Params, TrainedChain,
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Operator, Params, TrainedChain,
 };
 use outfold_engine::language::{Catalogue, Listing};
 
@@ -54,6 +54,10 @@ impl Controller for Builtin {
 
     fn fold(&self, chain: TrainedChain) -> Option<Folded> {
         folded::fold(chain)
+    }
+
+    fn diagnostics(&self) -> &dyn Diagnostics {
+        self
     }
 
     fn spread_order(

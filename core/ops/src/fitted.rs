@@ -166,6 +166,10 @@ impl Fitted for State {
         }
     }
 
+    fn vip(&self) -> Option<Matrix> {
+        self.of(0).matrix("vip", Some(1), None).ok().cloned()
+    }
+
     fn save(&self) -> Result<Saved> {
         let mut saved = Arrays::default();
         for (block, arrays) in &self.arrays {

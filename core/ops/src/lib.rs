@@ -4,6 +4,7 @@ mod augmenters;
 mod builtin;
 #[cfg(test)]
 mod conformance;
+mod domain;
 mod filters;
 mod fitted;
 pub mod folded;

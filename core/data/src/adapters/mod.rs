@@ -104,6 +104,14 @@ impl FittedAdapters {
         Ok(features)
     }
 
+    /// The codes that a column of a source gives way to, if it is encoded.
+    pub fn categories(&self, source: &str, column: usize) -> Option<&[f64]> {
+        self.fitted.iter().find_map(|(step, state)| match state {
+            State::Categories(all) if step.source == source => all.get(column)?.as_deref(),
+            _ => None,
+        })
+    }
+
     /// A manifest, and the JSON payloads that it refers to by URI.
     pub fn save(&self) -> (FittedAdapterManifest, Vec<(String, Vec<u8>)>) {
         let mut manifest = FittedAdapterManifest::default();

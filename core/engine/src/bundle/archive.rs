@@ -55,6 +55,7 @@ impl Archive {
         let adapters = bundle.fitted_adapters.iter().flat_map(|manifest| &manifest.entries);
         let listed: BTreeSet<&str> = (adapters.filter_map(|entry| entry.fitted_adapter.uri.as_deref()))
             .chain(bundle.archived().map(|artifact| &*artifact.uri))
+            .chain(bundle.domain.iter().map(|domain| &*domain.uri))
             .chain([MANIFEST])
             .collect();
         let covered = members.keys().map(String::as_str).eq(listed);

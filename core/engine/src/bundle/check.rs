@@ -43,6 +43,8 @@ impl Bundle {
         let recorded = BTreeSet::from_iter(&self.roles.allow) == BTreeSet::from_iter(allowed);
         require(recorded, "unrecorded_override", "records other overrides than its roles make")?;
         require(self.baseline.len() == input.blocks().count(), "baseline_mismatch", "lacks a baseline for a block")?;
+        let calibrated = self.calibration.iter().all(|calibration| calibration.suits(input.targets.len()));
+        require(calibrated, "calibration_mismatch", "has errors that are not a sorted list for each target")?;
         let adapts = self.fitted_adapters.is_some() != self.adapters.is_empty();
         require(adapts, "adapters_mismatch", "has fitted adapters that are not those of its plan")?;
 

@@ -15,13 +15,13 @@ use serde_json::Value;
 pub use self::archive::{Archive, MAX_FILE_BYTES};
 pub use self::container::{Members, damaged};
 pub use self::training::DataRequirement;
-use crate::artifact::ArtifactRef;
+use crate::artifact::{ArtifactRef, Location};
 use crate::cache::{CacheRecord, Predictions};
 use crate::controller::Params;
 use crate::graph::{Graph, Node, NodeId, Step};
 use crate::host::{BUILT_IN, Router};
 use crate::job::Job;
-use crate::model::Description;
+use crate::model::{Calibration, Description};
 use crate::settings::Settings;
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -49,6 +49,12 @@ pub struct Bundle {
     pub artifacts: Vec<ArtifactRef>,
     /// For each block of input, the training mean of each column. Explanations are measured from it.
     pub baseline: Vec<Vec<f64>>,
+    /// The held-out errors that intervals come from. Absent where the winner was chosen with nesting off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
+    /// The member that tells where the training rows lie. Absent where they were too few, or stayed with a host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<Location>,
     /// The roles that were declared for the training data.
     pub roles: DataSpec,
     pub settings: Settings,
@@ -130,6 +136,8 @@ impl Bundle {
             kept_bases: Vec::new(),
             artifacts: Vec::new(),
             baseline,
+            calibration: None,
+            domain: None,
             roles: job.declared.clone(),
             settings: job.settings.clone(),
             data_requirement: DataRequirement::of(&job.data),

@@ -8,6 +8,7 @@ mod schedule;
 mod scopes;
 mod stack;
 mod step;
+mod survey;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use self::schedule::{Schedule, families};
 pub use self::scopes::{ScopeId, ScopedFolds, Scopes};
 use self::step::Site;
 pub use self::step::{State, Trainer, check_complete, invalid_result, pass, pass_stack, predict, stored_operators};
+pub use self::survey::feature_nodes;
 pub use self::walk::Walk;
 use crate::controller::{Place, Supervision, fit_seed};
 use crate::graph::{NodeId, Step};
@@ -124,8 +126,9 @@ impl<'a> Executor<'a> {
     }
 
     /// Fits every node on one scope, step by step. A stack that is not `cached` needs [`run`](Self::run) first.
-    pub fn refit(mut self, scope: ScopeId, cached: StackInputs) -> Result<Refit> {
-        self.refit_inputs = Mutex::new(cached);
+    pub fn refit(&self, scope: ScopeId, cached: StackInputs) -> Result<Refit> {
+        let refit_inputs = || self.refit_inputs.lock().unwrap_or_else(PoisonError::into_inner);
+        *refit_inputs() = cached;
         let graph = self.trainer.graph;
         let roster = self.trainer.roster;
         let mut refit = Refit { states: graph.nodes.iter().map(|_| State::default()).collect(), ..Refit::default() };
@@ -133,10 +136,15 @@ impl<'a> Executor<'a> {
         let models = (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].step, Step::Model { .. }));
         let inputs_of = |node| data_inputs(graph, node);
         let mut walk = Walk::new(models.clone(), &inputs_of);
+        let is_final = self.scopes.all[scope].predict.is_clear();
+        let surveyed = if is_final { feature_nodes(graph, self.trainer.controller.diagnostics()) } else { Vec::new() };
         let mut compute = |node: NodeId, mut inputs: Vec<Rows>| {
             inputs.extend(inputs.is_empty().then(|| all.clone()));
             let (state, rows) = self.train(node, scope, &inputs)?;
             refit.states[node] = state;
+            if surveyed.contains(&node) {
+                refit.states[node].domain = self.trainer.survey(&rows, surveyed.len());
+            }
             let sample = |row: u32| roster.sample_of_row[row as usize];
             match &graph.nodes[node].step {
                 Step::Exclude { .. } => {
@@ -158,7 +166,7 @@ impl<'a> Executor<'a> {
             samples.sort_unstable();
             samples.dedup();
         }
-        refit.oof = self.refit_inputs.into_inner().unwrap_or_else(PoisonError::into_inner);
+        refit.oof = std::mem::take(&mut *refit_inputs());
         Ok(refit)
     }
 

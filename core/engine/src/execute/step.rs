@@ -1,9 +1,10 @@
 //! What each step does to rows. Cross-validation, the refit and prediction all go through here.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use outfold_data::{Block, Category, Error, Features, FittedAdapters, Matrix, Predicate, Result};
+use outfold_data::{Arrays, Block, Category, Error, Features, FittedAdapters, Matrix, Predicate, Result};
 
 use super::roster::Roster;
 use super::rows::{Prediction, RowKey, Rows};
@@ -21,6 +22,8 @@ pub struct State {
     pub fitted: Vec<Box<dyn Fitted>>,
     /// The base models that a stack uses, by position.
     pub kept: Vec<usize>,
+    /// By block of the node's output: where the training rows lie.
+    pub domain: BTreeMap<usize, Arrays>,
 }
 
 /// The operators whose fitted state a step keeps for new rows.

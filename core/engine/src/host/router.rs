@@ -12,7 +12,7 @@ use super::route::{Assignment, Route, Shown};
 use super::{Action, Capability, FitScope, Host, OperatorKind, Partition, RngPolicy, gate};
 use crate::artifact::Saved;
 use crate::controller::{
-    Batch, Controller, Deliver, Fit, Fitted, Folded, Kind, Operator, Params, Place, TrainedChain, fit_seed,
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Operator, Params, Place, TrainedChain, fit_seed,
 };
 use crate::graph::{Graph, Step};
 use crate::progress::Phase;
@@ -374,6 +374,10 @@ impl Controller for Router {
         self.on_workers(|| Ok(self.built_in.fold(chain))).ok()?
     }
 
+    fn diagnostics(&self) -> &dyn Diagnostics {
+        self.built_in.diagnostics()
+    }
+
     fn spread_order(
         &self,
         features: &Features,
@@ -402,6 +406,10 @@ impl Fitted for OnWorkers {
 
     fn invert(&self, values: &Matrix) -> Result<Matrix> {
         threads::install(self.threads, || self.fitted.invert(values))
+    }
+
+    fn vip(&self) -> Option<Matrix> {
+        self.fitted.vip()
     }
 
     fn save(&self) -> Result<Saved> {

@@ -137,7 +137,7 @@ fn widths(features: &Features) -> impl Iterator<Item = usize> {
 }
 
 /// The mean of the training rows, as it would be read.
-fn mean_row(model: &Model) -> Option<Features> {
+pub(super) fn mean_row(model: &Model) -> Option<Features> {
     let sources = model.describe().input.sources.iter();
     let schemas = sources.flat_map(|source| source.blocks.iter().map(move |block| (source, block)));
     let blocks = schemas.zip(&model.draft.baseline).map(|((source, block), means)| {

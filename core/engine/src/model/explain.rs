@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::RecordBatch;
-use outfold_data::load::{BlockSchema, Columns as Layout};
+use outfold_data::load::Columns as Layout;
 use outfold_data::{Block, Category, Dataset, Error, Features, Matrix, Result, reduce};
 use rayon::prelude::*;
 
@@ -115,7 +115,7 @@ impl Model {
         let input = &self.describe().input;
         let mut features = Vec::new();
         for (block, (schema, means)) in input.blocks().zip(&self.draft.baseline).enumerate() {
-            let names = feature_names(schema, input.blocks().count() > 1);
+            let names = self.input_names(schema);
             let is_series = matches!(schema.columns, Layout::Series { .. });
             if !is_series && means.len() != names.len() {
                 return Err(damaged(format_args!("its baseline does not fit `{}`", schema.id)));
@@ -152,7 +152,7 @@ impl Model {
         }
         let input = &self.describe().input;
         let names: Vec<String> = if source == 0 && count == input.n_features() {
-            input.blocks().flat_map(|block| feature_names(block, input.blocks().count() > 1)).collect()
+            input.blocks().flat_map(|block| self.input_names(block)).collect()
         } else {
             (1..=count).map(|at| format!("input_{at}")).collect()
         };
@@ -173,18 +173,4 @@ fn mean_by_sample(roster: &Roster, explained: &Prediction) -> Matrix {
         let [start, end] = [rows.start, rows.end].map(|edge| explained.rows.partition_point(|&row| row < edge));
         reduce::mean((start..end).map(|row| explained.values.row(row)), out);
     })
-}
-
-/// In the order of the block's columns.
-fn feature_names(block: &BlockSchema, qualified: bool) -> Vec<String> {
-    let names = match &block.columns {
-        Layout::Spectrum { prefix, axis } => {
-            let mut axis = axis.clone();
-            axis.sort_by(f64::total_cmp);
-            axis.iter().map(|value| format!("{prefix}{value}")).collect()
-        }
-        Layout::Table { columns } => columns.iter().map(|column| column.name.clone()).collect(),
-        Layout::Series { column } => vec![column.clone()],
-    };
-    names.into_iter().map(|name| if qualified { format!("{}:{name}", block.id) } else { name }).collect()
 }

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use outfold_data::adapters::verify_payload;
 use outfold_data::{Category, Error, FittedAdapters, Result, files, fingerprint};
 
-use super::{Model, arrays};
+use super::{Model, arrays, domain};
 use crate::artifact::{Artifact, ArtifactRef, Backend, KeptBy, Location, Saved};
 use crate::bundle::{Archive, Bundle, Members, StoredOperator, damaged, stacks};
 use crate::controller::{Controller, Fitted, Kind, Operator};
@@ -13,6 +14,8 @@ use crate::execute::{State, stored_operators};
 use crate::graph::Graph;
 use crate::host::{BUILT_IN, Router, controller_of};
 use crate::runtime::Runtime;
+
+const DOMAIN: &str = "domain.safetensors";
 
 impl Model {
     pub fn save(&self, path: &Path) -> Result<()> {
@@ -57,6 +60,8 @@ impl Model {
                 }
             }
         }
+        bundle.domain =
+            domain::encode(&self.states)?.map(|bytes| add_member(&mut members, DOMAIN.to_owned(), bytes.into()));
         let archive = Arc::new(Archive::seal(bundle, members)?);
         Ok(self.archive.get_or_init(|| archive).clone())
     }
@@ -80,6 +85,10 @@ impl Model {
         }
         for ((node, _), kept) in stacks(&graph.nodes).zip(&bundle.kept_bases) {
             states[node].kept.clone_from(kept);
+        }
+        if let Some(Location { uri, content_fingerprint, size_bytes }) = &bundle.domain {
+            verify_payload("the domain", archive.member(uri)?, *size_bytes, Some(content_fingerprint))?;
+            domain::decode(archive.member(uri)?, &mut states)?;
         }
         if let Some(manifest) = &bundle.fitted_adapters {
             let read = |name: &str| archive.member(name).map(|bytes| bytes.to_vec());
@@ -128,6 +137,12 @@ fn saved(operator: &Operator, artifacts: Vec<Artifact>, router: &Router) -> Resu
     }
 }
 
+fn add_member(members: &mut Members, uri: String, bytes: Arc<[u8]>) -> Location {
+    let (content_fingerprint, size_bytes) = (fingerprint::of_bytes(&bytes), Some(bytes.len() as u64));
+    members.insert(uri.clone(), bytes);
+    Location { uri, content_fingerprint, size_bytes }
+}
+
 fn store(
     artifact: Artifact,
     [node, slot, part]: [usize; 3],
@@ -137,13 +152,7 @@ fn store(
     let id = format!("n{node}.{slot}.{part}");
     let (backend, kept_by, Location { uri, content_fingerprint, size_bytes }) = match artifact {
         Artifact::Payload { backend, bytes } => {
-            let location = Location {
-                uri: format!("artifacts/{id}.{}", backend.name()),
-                content_fingerprint: fingerprint::of_bytes(&bytes),
-                size_bytes: Some(bytes.len() as u64),
-            };
-            members.insert(location.uri.clone(), bytes);
-            (backend, KeptBy::Archive, location)
+            (backend, KeptBy::Archive, add_member(members, format!("artifacts/{id}.{}", backend.name()), bytes))
         }
         Artifact::Elsewhere { backend, location } => (backend, KeptBy::Host, location),
         Artifact::Materialized { .. } => return Err(Error::internal("a state was saved as a store's handle")),

@@ -2,8 +2,11 @@
 
 mod arrays;
 mod compiled;
+mod domain;
 mod explain;
 mod file;
+mod interval;
+mod profile;
 mod refit;
 
 use std::sync::{Arc, OnceLock};
@@ -17,7 +20,10 @@ use serde::{Deserialize, Serialize};
 
 use self::compiled::Compiled;
 pub use self::compiled::{Cells, LinearTail};
+pub use self::domain::Distance;
 pub(crate) use self::file::resolve_graph;
+pub use self::interval::Calibration;
+pub use self::profile::Profile;
 pub(crate) use self::refit::refit;
 use crate::bundle::{Archive, Bundle};
 use crate::cache::Predictions;
@@ -74,12 +80,17 @@ pub struct Model {
 pub struct PredictOptions {
     /// The column of sample ids, if it is not the training data's.
     pub sample: Option<String>,
+    /// Adds intervals, or for classes sets, that hold the truth for this share of samples, such as 0.9.
+    pub interval: Option<f64>,
+    /// Whether to flag the samples that are unlike the training data. The default is on.
+    pub domain: Option<bool>,
     /// The default is one for each core. It never changes a result.
     pub threads: Option<usize>,
 }
 
 pub struct Predicted {
-    /// `sample`, then `<target>_pred` for each target, then the probability of each class.
+    /// `sample`, then `<target>_pred` for each target, then the probability of each class, any intervals, and the
+    /// domain flags.
     pub table: RecordBatch,
     pub notes: Vec<String>,
 }
@@ -118,6 +129,12 @@ impl Model {
         Self { compiled: Compiled::of(&model), ..model }
     }
 
+    #[must_use]
+    pub(crate) fn calibrated(mut self, calibration: Option<Calibration>) -> Self {
+        self.draft.calibration = calibration;
+        self
+    }
+
     pub fn describe(&self) -> &Description {
         &self.draft.model
     }
@@ -134,13 +151,14 @@ impl Model {
     }
 
     /// Predicts a row for each sample, or for each input row where there is no sample column.
-    pub fn predict(&self, sources: &[Input], sample: Option<&str>) -> Result<Predicted> {
-        self.drive(None, || self.predicted(self.read(sources, sample)?))
+    pub fn predict(&self, sources: &[Input], options: Option<&PredictOptions>) -> Result<Predicted> {
+        let options = &options.cloned().unwrap_or_default();
+        self.drive(options.threads, || self.predicted(self.read(sources, options.sample.as_deref())?, options))
     }
 
     /// Predicts each sample of a host's data. Its features stay there if every operator can read them there.
-    pub fn predict_provided(&self, data: &Arc<Provided>, threads: Option<usize>) -> Result<Predicted> {
-        gate::drive(true, threads, || self.predicted(self.load_provided(data)?))
+    pub fn predict_provided(&self, data: &Arc<Provided>, options: &PredictOptions) -> Result<Predicted> {
+        gate::drive(true, options.threads, || self.predicted(self.load_provided(data)?, options))
     }
 
     pub(crate) fn read(&self, sources: &[Input], sample: Option<&str>) -> Result<NewData> {
@@ -162,18 +180,21 @@ impl Model {
         gate::drive(self.router.has_hosts(), threads, work)
     }
 
-    fn predicted(&self, data: NewData) -> Result<Predicted> {
-        Ok(Predicted { table: self.predict_table(&data)?, notes: [self.notes(), data.notes].concat() })
-    }
-
-    pub(crate) fn predict_table(&self, data: &NewData) -> Result<RecordBatch> {
-        let values = self.predict_listed(data)?;
+    pub(crate) fn predicted(&self, data: NewData, options: &PredictOptions) -> Result<Predicted> {
+        let bounds = options.interval.map(|level| self.error_bounds(level)).transpose()?;
+        let values = self.predict_listed(&data)?;
         let mut columns = Columns::default();
         columns
             .text("sample", data.listing.iter().map(|&sample| Some(&data.dataset.cohort.sample_ids[sample as usize])));
         let rows: Vec<_> = values.iter_rows().map(Some).collect();
         (0..self.outputs().targets.len()).for_each(|target| columns.predictions(self.outputs(), target, &rows));
-        Ok(columns.finish())
+        bounds.iter().for_each(|bounds| self.add_intervals(&mut columns, &values, bounds));
+        let flagged = (options.domain != Some(false)).then(|| self.distances(&data.dataset, &data.listing));
+        let note = flagged.transpose()?.flatten().and_then(|distances| domain::add_columns(&mut columns, &distances));
+        Ok(Predicted {
+            table: columns.finish(),
+            notes: self.notes().into_iter().chain(data.notes).chain(note).collect(),
+        })
     }
 
     /// Tells of hosts whose version is not the one that fitted the model.

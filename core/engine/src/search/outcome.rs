@@ -9,12 +9,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::Findings;
-use super::{Evidence, Fingerprints, Search, tables};
+use super::{Evidence, Fingerprints, Nest, Search, tables};
 use crate::cache::Predictions;
 use crate::execute::{Refit, ScopeId};
 use crate::folds::{Samples, all_samples};
 use crate::metric::Metric;
-use crate::model::{Model, Origin, refit};
+use crate::model::{Calibration, Model, Origin, refit};
 use crate::progress::Phase;
 use crate::score::{Pooled, Scorer, rank};
 
@@ -99,12 +99,12 @@ impl Search<'_> {
         let mut scores = BTreeMap::new();
         let selection = scorer.pool(&self.outer.assessment, of_winner)?;
         let cv_score = self.tabulate(&mut scores, "cv", &selection)?;
+        let of_chosen = |nest: &Nest, scope: ScopeId| {
+            let fold = nest.outer.folds.scopes.iter().position(|&own| own == scope).expect("a scope of these folds");
+            findings.predictions[&chosen[fold]].of(scope)
+        };
         let nested = match &self.nest {
-            Some(nest) => Some(scorer.pool(&nest.outer.assessment, |scope: ScopeId| {
-                let fold =
-                    nest.outer.folds.scopes.iter().position(|&own| own == scope).expect("a scope of these folds");
-                findings.predictions[&chosen[fold]].of(scope)
-            })?),
+            Some(nest) => Some(scorer.pool(&nest.outer.assessment, |scope| of_chosen(nest, scope))?),
             // With one candidate nothing is chosen, so its own score is unbiased.
             None => job.nested().then_some(selection),
         };
@@ -130,6 +130,14 @@ impl Search<'_> {
             fingerprints: fingerprints.clone(),
         };
         let model = Model::new(job, self.roster, &self.design.universe, graph, states, &caches, origin);
+        let held_out = match &self.nest {
+            Some(nest) => Some(scorer.by_sample(&nest.outer.assessment, |scope| of_chosen(nest, scope))?),
+            None => (findings.records.len() == 1)
+                .then(|| scorer.by_sample(&self.outer.assessment, of_winner))
+                .transpose()?,
+        };
+        let model =
+            model.calibrated(held_out.map(|(samples, values)| Calibration::new(self.roster, &samples, &values)));
         let (test_score, test) = self.test(&model, &mut scores)?.unzip();
 
         let cohort = self.roster.cohort;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use outfold_data::{Features, Matrix, Result};
 use outfold_engine::artifact::Saved;
-use outfold_engine::controller::{Batch, Controller, Deliver, Fit, Fitted, Kind, Operator, Params, fit_seed};
+use outfold_engine::controller::{
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Kind, Operator, Params, fit_seed,
+};
 use outfold_engine::model::Model;
 use outfold_engine::runtime::Runtime;
 use outfold_engine::search::Outcome;
@@ -155,6 +157,10 @@ impl Controller for Plain {
 
     fn load(&self, operator: &Operator, saved: Saved) -> Result<Box<dyn Fitted>> {
         Builtin.load(operator, saved)
+    }
+
+    fn diagnostics(&self) -> &dyn Diagnostics {
+        &Builtin
     }
 
     fn absorbs(&self, _: &[&Operator], _: &Operator, _: usize) -> usize {

@@ -7,7 +7,9 @@ use super::base::{Base, Origin};
 use super::components::{Components, End, Form, Problem, extract, uncancelled_energy};
 use super::fold::{Fold, Lesson, trained_rows};
 use super::recipe::Maps;
-use crate::linalg::{add_scaled, column_means, dot, multiply, product, to_matrix, too_large, view, view_mut};
+use crate::linalg::{
+    add_scaled, column_means, dot, multiply, orthonormal_rows, product, to_matrix, too_large, view, view_mut,
+};
 use crate::models::pls::check_components;
 use crate::operator::Training;
 use crate::stats::require_moderate;
@@ -171,6 +173,8 @@ pub(crate) struct SinglePls {
     pub feature_means: Vec<f64>,
     pub target_means: Vec<f64>,
     rows: usize,
+    /// Empty if the columns are not scaled.
+    factors: Vec<f64>,
     components: Components,
 }
 
@@ -195,12 +199,23 @@ impl SinglePls {
                 "On some training rows, PLS found nothing to fit beyond rank {rank}. Larger component counts repeat that fit."
             ));
         }
-        Ok(Self { feature_means: origin, target_means: fold.target_means, rows: x.rows(), components })
+        Ok(Self { feature_means: origin, target_means: fold.target_means, rows: x.rows(), factors, components })
     }
 
-    /// A row per component: the direction that gives its score, and each target's regression on that score.
-    pub fn components(&self) -> (&Matrix, &Matrix) {
-        (&self.components.directions, &self.components.target_loadings)
+    /// The importance of each column in the projection. Their mean square is 1, unless nothing was fitted.
+    pub fn vip(&self) -> Vec<f64> {
+        let Components { directions, explained, .. } = &self.components;
+        let (width, total) = (directions.cols(), explained.iter().sum::<f64>());
+        let mut squares = vec![0.0; width];
+        if total > 0.0 {
+            // Each direction is its component's weight vector plus a blend of the earlier ones.
+            let scaled = |row, col: usize| directions.row(row)[col] / self.factors.get(col).unwrap_or(&1.0);
+            let weights = orthonormal_rows(&Matrix::from_fn(directions.rows(), width, scaled));
+            for (weights, explained) in weights.iter_rows().zip(explained) {
+                squares.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += explained / total * weight * weight);
+            }
+        }
+        squares.into_iter().map(|square| (square * width as f64).sqrt()).collect()
     }
 
     /// A row per target.

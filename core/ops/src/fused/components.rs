@@ -34,6 +34,13 @@ pub(super) struct Problem<'a> {
     pub components: usize,
 }
 
+impl Problem<'_> {
+    /// What a target is measured in.
+    fn unit(&self, target: usize) -> f64 {
+        if self.scale_targets && self.target_norms[target] > 0.0 { self.target_norms[target] } else { 1.0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum End {
     /// All the components were found, or the rest would change nothing.
@@ -49,6 +56,8 @@ pub(super) struct Components {
     pub directions: Matrix,
     /// A row per component: the regression of each target on its score.
     pub target_loadings: Matrix,
+    /// Per component: the sum of squares that it explains, over the targets as they count in the fit.
+    pub explained: Vec<f64>,
     pub end: End,
 }
 
@@ -58,6 +67,7 @@ struct Progress<'a> {
     directions: Vec<f64>,
     loadings: Vec<f64>,
     target_loadings: Vec<f64>,
+    explained: Vec<f64>,
     /// The blend of the covariances that the pending direction comes from.
     source: Vec<f64>,
     /// The rounding scale of the pending direction before it was made orthogonal.
@@ -103,6 +113,7 @@ pub(super) fn extract(form: &impl Form, problems: &[Problem], monitor: &Monitor)
     let finish = |progress: Progress| Components {
         directions: Matrix::new(progress.found, width, progress.directions),
         target_loadings: Matrix::new(progress.found, targets, progress.target_loadings),
+        explained: progress.explained,
         end: progress.end.unwrap_or(End::Complete),
     };
     Ok(all.into_iter().map(finish).collect())
@@ -116,6 +127,7 @@ impl<'a> Progress<'a> {
             directions: Vec::with_capacity(problem.components * width),
             loadings: Vec::with_capacity(problem.components * width),
             target_loadings: Vec::new(),
+            explained: Vec::with_capacity(problem.components),
             source: vec![0.0; width],
             reach: 0.0,
             found: 0,
@@ -131,7 +143,7 @@ impl<'a> Progress<'a> {
         if norms.len() == 1 {
             return vec![inverse_root(dot(covariances, images))];
         }
-        let unit = |target: usize| if self.problem.scale_targets && norms[target] > 0.0 { norms[target] } else { 1.0 };
+        let unit = |target: usize| self.problem.unit(target);
         let mut products = Matrix::zeros(norms.len(), norms.len());
         for (a, covariance) in covariances.chunks_exact(width).enumerate() {
             for (b, image) in images.chunks_exact(width).enumerate().take(a + 1) {
@@ -176,6 +188,8 @@ impl<'a> Progress<'a> {
             self.end = Some(if degenerate { End::OutOfRank } else { End::Complete });
             return;
         }
+        let share = |(target, product): (usize, &f64)| (product / energy.sqrt() / self.problem.unit(target)).powi(2);
+        self.explained.push(explained.iter().enumerate().map(share).sum());
         self.directions.extend_from_slice(direction);
         self.loadings.extend_from_slice(crossed);
         scale(&mut self.loadings[self.found * direction.len()..], 1.0 / energy);

@@ -57,7 +57,8 @@ impl Model for PlsRegression {
     fn fit(&self, x: &Matrix, training: Training) -> Result<Arrays> {
         check_components(self.n_components, x.rows(), x.cols())?;
         let fit = SinglePls::new(x, training, self.scale, &[self.n_components])?;
-        affine::state(fit.coefficients(), &fit.feature_means, &fit.target_means)
+        let state = affine::state(fit.coefficients(), &fit.feature_means, &fit.target_means)?;
+        Ok(state.with("vip", Matrix::row_vector(fit.vip())))
     }
 
     fn predict(&self, state: &Arrays, x: &Matrix) -> Result<Matrix> {

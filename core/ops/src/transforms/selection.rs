@@ -4,10 +4,9 @@ use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::scalers::deviation_factors;
 use crate::folded::RowStep;
 use crate::fused::SinglePls;
-use crate::linalg::{centred, column_means, column_variances, dot, orthonormal_rows, product, sum_pairs, view};
+use crate::linalg::{centred, column_means, column_variances, product, view};
 use crate::linear::Banded;
 use crate::models::classes::indicators;
 use crate::models::pls::check_components;
@@ -151,27 +150,9 @@ impl Transform for VipSelector {
     }
 
     fn fit(&self, x: &Block, training: Training) -> Result<Arrays> {
-        let (x, weights) = (&*x.values, training.weights);
-        check_components(self.n_components, x.rows(), x.cols())?;
-        let pls = SinglePls::new(x, training, self.scale, &[self.n_components])?;
-        let (directions, loadings) = pls.components();
-        let factors = |values: &Matrix, means: &[f64]| match self.scale {
-            true => deviation_factors(values, weights, means),
-            false => vec![1.0; values.cols()],
-        };
-        let y = if training.classes.is_some() { &indicators(training) } else { training.y };
-        let (x_factors, y_factors) = (factors(x, &pls.feature_means), factors(y, &pls.target_means));
-        // Each direction is its component's weight vector plus a blend of the earlier ones.
-        let scaled = Matrix::from_fn(directions.rows(), x.cols(), |row, col| directions.row(row)[col] / x_factors[col]);
-        let scores = product(view(directions), view(&centred(x, weights, &pls.feature_means)).transpose());
-        let (mut importances, mut total) = (vec![0.0; x.cols()], 0.0);
-        for (component, axis) in orthonormal_rows(&scaled).iter_rows().enumerate() {
-            let reach = sum_pairs(loadings.row(component), &y_factors, |loading, factor| (loading * factor).powi(2));
-            let explained = reach * dot(scores.row(component), scores.row(component));
-            importances.iter_mut().zip(axis).for_each(|(sum, weight)| *sum += explained * weight * weight);
-            total += explained;
-        }
-        let kept = importances.iter().map(|importance| (importance / total * x.cols() as f64).sqrt() > self.threshold);
+        check_components(self.n_components, x.values.rows(), x.values.cols())?;
+        let importances = SinglePls::new(&x.values, training, self.scale, &[self.n_components])?.vip();
+        let kept = importances.iter().map(|&importance| importance > self.threshold);
         if !kept.clone().any(|kept| kept) {
             return Err(infeasible(format!("no column has a VIP above {}", self.threshold), "Lower `threshold`."));
         }
