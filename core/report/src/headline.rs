@@ -188,7 +188,7 @@ fn folds(report: &Report) -> Markup {
         Some(Splitter::KennardStone { targets: false, .. }) => "chosen by the Kennard–Stone rule",
         Some(Splitter::KennardStone { .. }) => "chosen by the SPXY rule",
         Some(Splitter::Host { .. }) => "made by an outside splitter",
-        Some(Splitter::Given { .. }) => "as given with the job",
+        Some(Splitter::Given { .. } | Splitter::Sides { .. }) => "as given with the job",
     };
     html! {
         "Cross-validation used " (count(*n_folds, "fold")) ", "
