@@ -44,6 +44,9 @@ pub fn to_batch(columns: impl IntoIterator<Item = (String, Column)>) -> Result<R
 
 fn array_of(name: &str, column: Column) -> Result<ArrayRef> {
     Ok(match column {
+        Column::Numbers(values) if values.iter().any(|value| value.is_nan()) => {
+            Arc::new(values.into_iter().map(|value| (!value.is_nan()).then_some(value)).collect::<Float64Array>())
+        }
         Column::Numbers(values) => Arc::new(Float64Array::from(values)),
         Column::Integers(values) => Arc::new(Int64Array::from(values)),
         Column::Flags(values) => Arc::new(BooleanArray::from(values)),

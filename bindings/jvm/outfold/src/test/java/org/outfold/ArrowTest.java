@@ -1,0 +1,93 @@
+package org.outfold;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import org.apache.arrow.c.ArrowArrayStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.Float8Vector;
+import org.apache.arrow.vector.VarCharVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.arrow.vector.ipc.ArrowStreamReader;
+import org.apache.arrow.vector.ipc.ArrowStreamWriter;
+import org.junit.jupiter.api.Test;
+
+class ArrowTest extends Lab {
+    private static final Columns CELLS = Columns.builder()
+        .add("id", new String[] {"样品", null, "\uD83C\uDF3E"}).add("y", new double[] {1.5, 2, Double.NaN}).build();
+
+    private static byte[] written(BufferAllocator allocator) throws IOException {
+        VarCharVector ids = new VarCharVector("id", allocator);
+        Float8Vector numbers = new Float8Vector("y", allocator);
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try (VectorSchemaRoot root = VectorSchemaRoot.of(ids, numbers);
+             ArrowStreamWriter writer = new ArrowStreamWriter(root, null, bytes)) {
+            // A batch for each row.
+            for (int row = 0; row < CELLS.rows(); row++) {
+                root.allocateNew();
+                if (CELLS.column("id").get(row) instanceof String id) {
+                    ids.setSafe(0, id.getBytes(StandardCharsets.UTF_8));
+                }
+                if (CELLS.column("y").get(row) instanceof Double number) {
+                    numbers.setSafe(0, number);
+                }
+                root.setRowCount(1);
+                writer.writeBatch();
+            }
+        }
+        return bytes.toByteArray();
+    }
+
+    private static void expectCells(ArrowReader opened) throws IOException {
+        try (ArrowReader reader = opened) {
+            assertTrue(reader.loadNextBatch());
+            assertEquals("id\ty\n样品\t1.5\nnull\t2.0\n\uD83C\uDF3E\tnull\n",
+                reader.getVectorSchemaRoot().contentToTSVString());
+            assertFalse(reader.loadNextBatch());
+        }
+    }
+
+    // Closing an allocator throws if any of its memory was not released.
+
+    @Test
+    void tablesCrossAsCStreams() throws IOException {
+        try (BufferAllocator allocator = new RootAllocator();
+             ArrowArrayStream in = ArrowArrayStream.allocateNew(allocator);
+             ArrowArrayStream out = ArrowArrayStream.allocateNew(allocator)) {
+            ArrowReader reader = new ArrowStreamReader(new ByteArrayInputStream(written(allocator)), allocator);
+            org.apache.arrow.c.Data.exportArrayStream(allocator, reader, in);
+            try (Table table = Table.fromArrowStream(in.memoryAddress())) {
+                assertEquals(CELLS, table.columns());
+                table.columns().toArrowStream(out.memoryAddress());
+            }
+            expectCells(org.apache.arrow.c.Data.importArrayStream(allocator, out));
+            assertThrows(OutfoldException.class, () -> Table.fromArrowStream(in.memoryAddress()));
+        }
+        assertEquals("invalid_argument", code(() -> Table.fromArrowStream(0)));
+    }
+
+    @Test
+    void tablesCrossAsIpcBytes() throws IOException {
+        try (BufferAllocator allocator = new RootAllocator(); Table table = Table.fromIpc(written(allocator))) {
+            assertEquals(CELLS, table.columns());
+            expectCells(new ArrowStreamReader(new ByteArrayInputStream(CELLS.toIpc()), allocator));
+        }
+        assertEquals("invalid_argument", code(() -> Table.fromIpc(new byte[] {1, 2, 3, 4, 5})));
+    }
+
+    @Test
+    void integersAndFlagsKeepTheirGaps() {
+        boolean[] gaps = {false, true};
+        Columns columns = Columns.builder().add("n", new Column.Integers(new long[] {9007199254740993L, 0}, gaps))
+            .add("f", new Column.Flags(new boolean[] {true, false}, gaps)).add("t", new String[] {"a", "b"}).build();
+        assertEquals("n,f,t\n9007199254740993,true,a\n,,b\n", columns.toCsv());
+    }
+}

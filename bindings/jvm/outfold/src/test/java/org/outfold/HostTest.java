@@ -1,0 +1,161 @@
+package org.outfold;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.junit.jupiter.api.Test;
+
+class HostTest extends Lab {
+    private static final Job MEANS = job("[{model: {class: Mean, params: {shift: {_or_: [5, 0, 1]}}}}]").build();
+
+    /** Predicts the mean target plus {@code shift}, after a hook that may throw. */
+    private static class Means implements Controller {
+        final Map<Long, Double> states = new ConcurrentHashMap<>();
+        final Set<Thread> threads = ConcurrentHashMap.newKeySet();
+        private final AtomicLong last = new AtomicLong();
+        private final Consumer<Task> hook;
+
+        Means(Consumer<Task> hook) {
+            this.hook = hook;
+        }
+
+        @Override
+        public List<Json> manifests() {
+            return List.of(Json.parse("""
+                {"schema_version": 1, "controller_id": "means", "controller_version": "1", "max_tasks": 4,
+                 "operator_kind": "regressor", "supported_phases": ["FIT_CV", "REFIT", "PREDICT"],
+                 "capabilities": ["deterministic", "emits_predictions", "emits_artifacts"]}"""));
+        }
+
+        @Override
+        public Answer invoke(Task task) {
+            threads.add(Thread.currentThread());
+            hook.accept(task);
+            double mean = task.train() != null ? Arrays.stream(task.train().targets().values()).average().orElseThrow()
+                : task.payload() != null ? ByteBuffer.wrap(task.payload().bytes()).getDouble() : states.get(task.state());
+            return switch (task.action()) {
+                case FIT, LOAD -> {
+                    states.put(last.incrementAndGet(), mean);
+                    yield Answer.handle(last.get());
+                }
+                case SAVE -> Answer.payload("raw", ByteBuffer.allocate(8).putDouble(mean).array());
+                default -> {
+                    double[] values = new double[task.input().count()];
+                    Arrays.fill(values, mean + task.params().get("shift").asDouble());
+                    yield Answer.values(Matrix.of(values.length, 1, values));
+                }
+            };
+        }
+
+        @Override
+        public void release(long handle) {
+            states.remove(handle);
+        }
+    }
+
+    private static Run run(Controller controller) {
+        try (OutfoldRuntime runtime = OutfoldRuntime.builder().controller(controller).build()) {
+            return runtime.run(MEANS, X);
+        }
+    }
+
+    @Test
+    void aControllerRunsOnTheCallingThreadAndGetsItsHandlesBack() {
+        Means means = new Means(task -> { });
+        try (Run run = run(means); Model model = run.model()) {
+            assertEquals(Arrays.stream(Y).average().orElseThrow(), model.predict(X.row(0))[0], 1e-12);
+        }
+        assertEquals(Set.of(Thread.currentThread()), means.threads);
+        assertEquals(Map.of(), means.states);
+    }
+
+    @Test
+    void whatAControllerThrowsComesBackAsItself() {
+        RuntimeException exception = new IllegalStateException("half a pair: \uD83C");
+        Error error = new StackOverflowError();
+        for (Throwable thrown : List.of(exception, error)) {
+            Means means = new Means(task -> {
+                if (task.params().get("shift").asInt() == 1) {
+                    if (thrown == error) {
+                        throw error;
+                    }
+                    throw exception;
+                }
+            });
+            assertSame(thrown, assertThrows(Throwable.class, () -> run(means)));
+            assertEquals(Map.of(), means.states);
+        }
+    }
+
+    @Test
+    void whatAControllerThrowsInAPredictionComesBackAsItself() {
+        RuntimeException thrown = new UnsupportedOperationException();
+        Means means = new Means(task -> {
+            if (task.phase().equals("PREDICT") && task.action() == Task.Action.APPLY) {
+                throw thrown;
+            }
+        });
+        try (Run run = run(means); Model model = run.model()) {
+            assertSame(thrown, assertThrows(RuntimeException.class, () -> model.predict(X)));
+        }
+    }
+
+    @Test
+    void aRefusalFailsOnlyItsCandidate() {
+        Means means = new Means(task -> {
+            if (task.params().get("shift").asInt() == 0) {
+                throw OutfoldException.refusal("no shift");
+            }
+        });
+        try (Run run = run(means)) {
+            assertTrue(run.summary().get("best").asText().contains("1"));
+            assertTrue(run.leaderboard().row(2).toString().contains("no shift"));
+        }
+    }
+
+    @Test
+    void aBatchWithTooFewAnswersEndsTheRun() {
+        Means means = new Means(task -> { }) {
+            @Override
+            public List<Answer> invokeBatch(List<Task> tasks) {
+                return super.invokeBatch(tasks.subList(1, tasks.size()));
+            }
+        };
+        assertEquals("invalid_argument", code(() -> run(means)));
+        assertEquals(Map.of(), means.states);
+    }
+
+    @Test
+    void whatACacheThrowsComesBackAsItself() {
+        RuntimeException thrown = new UncheckedIOException(new IOException("disk full"));
+        PredictionCache cache = new PredictionCache() {
+            @Override
+            public void store(Json record, byte[] payload) {
+                throw thrown;
+            }
+
+            @Override
+            public Optional<byte[]> load(Json record) {
+                return Optional.empty();
+            }
+        };
+        Job stack = job("[{branch: [[{model: PLSRegression}], [{model: Ridge}]]}, {merge: predictions}, {model: Ridge}]")
+            .build();
+        try (OutfoldRuntime runtime = OutfoldRuntime.builder().predictionCache(cache).build()) {
+            assertSame(thrown, assertThrows(RuntimeException.class, () -> runtime.run(stack, X)));
+        }
+    }
+}
