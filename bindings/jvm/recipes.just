@@ -1,6 +1,6 @@
 # Java reads file names by the locale, and its quick compiler is enough for builds and tests.
 java := "LC_ALL=C.UTF-8 java -XX:TieredStopAtLevel=1"
-maven := "LC_ALL=C.UTF-8 MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn --batch-mode --quiet"
+maven := "LC_ALL=C.UTF-8 MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn --batch-mode -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 # The dev library is large, so its jar is not compressed.
 maven_dev := maven + " -f bindings/jvm/pom.xml -Doutfold.compress=false -Doutfold.native=" + quote(target / "debug")
 jvm_version := `sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml`
@@ -15,7 +15,8 @@ lint-jvm:
 test-jvm: build
     {{ maven_dev }} -pl outfold test
     grep -q hotspot_log bindings/jvm/outfold/target/jvm.log
-    ! grep -i -A 5 'warning' bindings/jvm/outfold/target/jvm.log
+    @# Arrow's own native library draws the warning that is left out. The conformance run, without Arrow, allows none.
+    ! grep -i warning bindings/jvm/outfold/target/jvm.log | grep -v 'FindClass received a bad class descriptor'
     @{{ quote(just_executable()) }} --no-deps soak-jvm 200
 
 # Run the conformance script on the jar. Any warning of -Xcheck:jni fails it.

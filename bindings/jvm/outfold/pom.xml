@@ -31,6 +31,13 @@
       <version>2.0.17</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <!-- javac warns unless it finds the annotations on Arrow's classes. -->
+      <groupId>org.checkerframework</groupId>
+      <artifactId>checker-qual</artifactId>
+      <version>3.49.3</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

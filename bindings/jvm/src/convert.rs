@@ -12,7 +12,11 @@ pub trait FromJava: Sized {
     fn from_object(env: &mut Env, object: &JObject) -> Result<Self>;
 
     fn from_java(env: &mut Env, object: &JObject) -> Result<Self> {
-        if object.is_null() { Err(Error::argument("an argument is null").into()) } else { Self::from_object(env, object) }
+        if object.is_null() {
+            Err(Error::argument("an argument is null").into())
+        } else {
+            Self::from_object(env, object)
+        }
     }
 }
 

@@ -67,13 +67,14 @@ impl FromJava for Bridge {
 impl Bridge {
     /// The thread is the one that drives the run, and so is attached already.
     fn call<T: FromJava>(&self, method: &str, arguments: impl IntoJava) -> outfold::Result<T> {
-        let outcome = JavaVM::singleton().map_err(Error::failed)?.attach_current_thread_for_scope(|env| -> Result<_> {
-            let (method, arguments) = (method.into_java(env)?, arguments.into_java(env)?);
-            let signature = jni_sig!("(Ljava/lang/String;[Ljava/lang/Object;)[Ljava/lang/Object;");
-            let arguments = [JValue::Object(&method), JValue::Object(&arguments)];
-            let outcome = env.call_method(self.0.as_obj(), jni_str!("call"), signature, &arguments)?.l()?;
-            Outcome::from_java(env, &outcome)
-        })?;
+        let outcome =
+            JavaVM::singleton().map_err(Error::failed)?.attach_current_thread_for_scope(|env| -> Result<_> {
+                let (method, arguments) = (method.into_java(env)?, arguments.into_java(env)?);
+                let signature = jni_sig!("(Ljava/lang/String;[Ljava/lang/Object;)[Ljava/lang/Object;");
+                let arguments = [JValue::Object(&method), JValue::Object(&arguments)];
+                let outcome = env.call_method(self.0.as_obj(), jni_str!("call"), signature, &arguments)?.l()?;
+                Outcome::from_java(env, &outcome)
+            })?;
         outcome.0
     }
 

@@ -32,7 +32,11 @@ impl<T> FromJava for Direct<T> {
         let buffer = unsafe { JByteBuffer::from_raw(env, object.as_raw()) };
         let start = env.get_direct_buffer_address(&buffer)?.cast::<T>();
         if !start.is_aligned() {
-            return Err(Error::argument(format!("a direct buffer must start at a multiple of {} bytes", size_of::<T>())).into());
+            return Err(Error::argument(format!(
+                "a direct buffer must start at a multiple of {} bytes",
+                size_of::<T>()
+            ))
+            .into());
         }
         Ok(Self(std::ptr::slice_from_raw_parts(start, env.get_direct_buffer_capacity(&buffer)?)))
     }

@@ -53,7 +53,7 @@ final class Bridge {
             List<Answer> answers = controller.invokeBatch(Arrays.stream(arguments).map(Task::unpack).toList());
             List<Answer> given = answers.stream().filter(Objects::nonNull).toList();
             if (given.size() != arguments.length || answers.size() != arguments.length) {
-                given.stream().filter(answer -> answer.handle != 0).forEach(answer -> controller.release(answer.handle));
+                given.stream().map(answer -> answer.handle).filter(handle -> handle != 0).forEach(controller::release);
                 throw OutfoldException.argument(
                     "a controller gave " + given.size() + " answers to " + arguments.length + " tasks");
             }

@@ -111,7 +111,8 @@ public final class Columns implements Input, Serializable {
     }
 
     Object[] pack() {
-        return columns.entrySet().stream().map(named -> new Object[] {named.getKey(), pack(named.getValue())}).toArray();
+        return columns.entrySet().stream().map(named -> new Object[] {named.getKey(), pack(named.getValue())})
+            .toArray();
     }
 
     private static Object[] pack(Column column) {

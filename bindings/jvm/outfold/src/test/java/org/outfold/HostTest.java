@@ -45,7 +45,8 @@ class HostTest extends Lab {
             threads.add(Thread.currentThread());
             hook.accept(task);
             double mean = task.train() != null ? Arrays.stream(task.train().targets().values()).average().orElseThrow()
-                : task.payload() != null ? ByteBuffer.wrap(task.payload().bytes()).getDouble() : states.get(task.state());
+                : task.payload() != null ? ByteBuffer.wrap(task.payload().bytes()).getDouble()
+                : states.get(task.state());
             return switch (task.action()) {
                 case FIT, LOAD -> {
                     states.put(last.incrementAndGet(), mean);
@@ -152,8 +153,8 @@ class HostTest extends Lab {
                 return Optional.empty();
             }
         };
-        Job stack = job("[{branch: [[{model: PLSRegression}], [{model: Ridge}]]}, {merge: predictions}, {model: Ridge}]")
-            .build();
+        Job stack = job("[{branch: [[{model: PLSRegression}], [{model: Ridge}]]},"
+            + " {merge: predictions}, {model: Ridge}]").build();
         try (OutfoldRuntime runtime = OutfoldRuntime.builder().predictionCache(cache).build()) {
             assertSame(thrown, assertThrows(RuntimeException.class, () -> runtime.run(stack, X)));
         }

@@ -14,8 +14,10 @@ import org.junit.jupiter.api.Test;
 class JsonTest {
     @Test
     void valuesKeepEveryDigitAndCharacter() {
-        Json json = Json.parse(" {\"a\" : [18446744073709551615, -7, 1e-3, null, true], \"\\ud83c\\udf3e\": \"\\n\\/\"}");
-        assertEquals(Arrays.asList(new BigInteger("18446744073709551615"), -7L, 0.001, null, true), json.get("a").value());
+        Json json =
+            Json.parse(" {\"a\" : [18446744073709551615, -7, 1e-3, null, true], \"\\ud83c\\udf3e\": \"\\n\\/\"}");
+        assertEquals(Arrays.asList(new BigInteger("18446744073709551615"), -7L, 0.001, null, true),
+            json.get("a").value());
         assertEquals("\n/", json.get("\uD83C\uDF3E").asText());
         assertEquals(json, Json.parse(json.toString()));
         new Random(0).longs(1000).mapToDouble(Double::longBitsToDouble).filter(Double::isFinite)

@@ -15,7 +15,8 @@ import org.junit.jupiter.api.function.Executable;
 /** Data with an exact linear rule, and a check after each test that it left nothing open. */
 abstract class Lab {
     static final int ROWS = 30;
-    static final Matrix X = Matrix.of(ROWS, 3, IntStream.range(0, ROWS * 3).mapToDouble(at -> Math.sin(at * at)).toArray());
+    static final Matrix X =
+        Matrix.of(ROWS, 3, IntStream.range(0, ROWS * 3).mapToDouble(at -> Math.sin(at * at)).toArray());
     static final double[] Y = IntStream.range(0, ROWS).mapToDouble(row -> truth(X.row(row))).toArray();
 
     static double truth(double[] row) {

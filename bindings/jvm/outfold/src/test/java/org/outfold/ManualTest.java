@@ -24,7 +24,8 @@ class ManualTest {
             "org.apache.arrow.memory", "org.apache.arrow.vector.ipc").map(name -> "import " + name + ".*;")
             .collect(Collectors.joining());
         Files.writeString(folder.resolve("Manual.java"), imports
-            + "class Manual { public static void main(String[] unused) throws Exception {" + String.join("", examples) + "}}");
+            + "class Manual { public static void main(String[] unused) throws Exception {"
+            + String.join("", examples) + "}}");
         for (String name : List.of("tecator.csv", "pipeline.yaml")) {
             Files.copy(Path.of("examples/tecator", name), folder.resolve(name));
         }

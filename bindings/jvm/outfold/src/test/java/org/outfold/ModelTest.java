@@ -53,8 +53,8 @@ class ModelTest extends Lab {
         ByteBuffer odd = ByteBuffer.allocateDirect(25).position(1).slice().order(ByteOrder.nativeOrder());
         try (Model model = fit()) {
             assertEquals("wrong_width", code(() -> model.predict(new double[2])));
-            assertEquals("wrong_width", code(() -> model.predict(new double[0])));
             for (Executable call : List.<Executable>of(
+                () -> model.predict(new double[0]),
                 () -> Matrix.of(2, 3, new double[5]),
                 () -> Matrix.of(new double[][] {{1, 2}, {3}}),
                 () -> model.predict(Matrix.of(1, 3, odd.asDoubleBuffer())),

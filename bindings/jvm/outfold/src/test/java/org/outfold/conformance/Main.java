@@ -108,8 +108,8 @@ public final class Main {
         }
         OutfoldException.Descriptor found = error.descriptor();
         compare(Map.of("category", found.category(), "code", found.code(), "severity", found.severity(),
-            "message", found.message(), "remediation_hint", found.remediationHint(), "context", found.context().value()),
-            expected, 0, "error");
+            "message", found.message(), "remediation_hint", found.remediationHint(),
+            "context", found.context().value()), expected, 0, "error");
         return !found.message().isEmpty() && !found.remediationHint().isEmpty();
     }
 
@@ -121,7 +121,8 @@ public final class Main {
                 }
                 compare(members.get(key), member, tolerance, place + "/" + key);
             });
-        } else if (found instanceof List<?> items && expected instanceof List<?> wanted && items.size() == wanted.size()) {
+        } else if (found instanceof List<?> items && expected instanceof List<?> wanted
+            && items.size() == wanted.size()) {
             for (int at = 0; at < items.size(); at++) {
                 compare(items.get(at), wanted.get(at), tolerance, place + "/" + at);
             }

@@ -112,12 +112,13 @@ final class Session {
                 : view.collate(step.get("selector"), step.get("policy")));
             case "fuse" -> cells(Steps.fuse(step.get("fusion")));
             case "schema" -> Contracts.schema(text.apply("name"));
-            case "validate" -> Contracts.validate(
-                text.apply("name"), step.get("document"), step.has("context") ? step.get("context") : null).orElse(null);
+            case "validate" -> Contracts.validate(text.apply("name"), step.get("document"),
+                step.has("context") ? step.get("context") : null).orElse(null);
             case "runtime" -> host.runtime(step);
             case "run" -> run(step, runtime);
             case "replay" -> {
-                Json request = Json.of(Map.of("bundle", scratch.resolve(text.apply("file")), "phase", step.get("phase")));
+                Json request =
+                    Json.of(Map.of("bundle", scratch.resolve(text.apply("file")), "phase", step.get("phase")));
                 yield runtime == null ? Outfold.replay(request, inputs(step)) : runtime.replay(request, inputs(step));
             }
             case "summary" -> run.summary();
