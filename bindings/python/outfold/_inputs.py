@@ -1,0 +1,228 @@
+"""A caller's data and roles, as the tables and the `data_spec` of a job."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from . import _frames, _native
+from ._frames import Array, is_pandas
+from ._handle import Closable
+from ._native import Batch
+from ._table import Table
+from .errors import refused
+from .hosts import DataProvider
+
+#: The roles that may be arrays, and what each one's column is then called.
+ROLES = {
+    "target": "y",
+    "sample": "sample",
+    "group": "group",
+    "target_id": "target_id",
+    "origin": "origin",
+    "folds": "fold",
+    "time": "time",
+    "weight": "weight",
+    "tags": "tags",
+}
+#: The column that joins several arrays without ids, row for row.
+ROW_IDS = "sample_id"
+
+
+class Source(Closable):
+    """Data that outfold has read or copied, for several runs to share. Every function also takes the data itself.
+
+    `data` is a path, a data frame, an Arrow table, a dict of columns or an array. An array's columns may have `names`.
+    """
+
+    def __init__(self, data: Any, names: Sequence[str] | None = None, *, threads: int | None = None) -> None:
+        content = _content(data, "")
+        if names is not None and not isinstance(content, np.ndarray):
+            raise refused("invalid_option", "`names` is for an array", "Rename the table's columns instead.")
+        self._handle = _copy_in(content, threads, None if names is None else [str(name) for name in names])
+
+    @classmethod
+    def from_provider(cls, provider: DataProvider, description: Mapping[str, Any]) -> Self:
+        """All the sources and targets of a provider, as a `provided_data` document describes them."""
+        return cls._own(_native.table_from_provider(provider, description))
+
+    def to_table(self) -> Table:
+        """Its columns, as outfold read them."""
+        return Table(_native.table_to_batch(self._handle))
+
+
+Content = str | Source | Batch | Array
+
+
+def is_named(data: object) -> bool:
+    """Whether it is anything but a bare array."""
+    return isinstance(data, str | os.PathLike | Source) or _frames.is_table(data)
+
+
+def _content(data: Any, mentioned: str) -> Content:
+    if isinstance(data, str | os.PathLike):
+        return os.path.expanduser(os.fsdecode(data))
+    if isinstance(data, Source):
+        return data
+    return _frames.to_batch(data, mentioned, borrow=True) if _frames.is_table(data) else _frames.to_matrix(data)
+
+
+def _copy_in(content: Content, threads: int | None, names: list[str] | None = None) -> _native.Handle:
+    if isinstance(content, str):
+        return _native.table_read(content, threads if isinstance(threads, int) and threads > 0 else None)
+    if isinstance(content, Batch):
+        return _native.table_from_batch(content)
+    if isinstance(content, Source):
+        return _native.table_from_batch(content.to_table()._batch)
+    return _native.table_from_matrix(content, names)
+
+
+def _sources(data: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(data, Mapping) and not any(map(_frames.is_column, data.values())):
+        return [(str(name), source) for name, source in data.items()]
+    if isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike | str) for item in data):
+        return [(None, path) for path in data]
+    return [(None, data)]
+
+
+def _with_columns(content: Content, columns: Mapping[str, Array]) -> Content:
+    if not columns:
+        return content
+    added = [_frames.to_column(name, values) for name, values in columns.items()]
+    if isinstance(content, np.ndarray):
+        return Batch([_frames.to_column("x", np.atleast_2d(content)), *added], True)
+    if isinstance(content, Source):
+        content = content.to_table()._batch
+    if isinstance(content, str):
+        message = f"`{next(iter(columns))}` is an array, and rows never join a file by position"
+        raise refused("array_beside_file", message, "Name a column of the file, or give a `labels` table with ids.")
+    return content.with_columns(added)
+
+
+def _in_order_of(frame: Any, values: Any, role: str) -> Any:
+    """Two pandas objects meet by their index, never by position."""
+    if not (is_pandas(frame, "DataFrame") and is_pandas(values, "Series", "DataFrame")):
+        return values
+    own, other = frame.index, values.index
+    if own.equals(other):
+        return values
+    if _frames.has_ids(own) and _frames.has_ids(other) and other.is_unique and own.isin(other).all():
+        return values.loc[own]
+    hint = f"Give both one index. To match them by position, pass `{role}.to_numpy()`."
+    raise refused("index_mismatch", f"`{role}` has another index than the data", hint, "data")
+
+
+def _is_name(role: str, value: Any, rows: int | None) -> bool:
+    """A list of different texts names several targets, unless it has one for each row."""
+    if value is None or isinstance(value, str):
+        return True
+    is_list = role == "target" and isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+    return is_list and len(value) != rows and len(set(value)) == len(value)
+
+
+def _arrays(role: str, values: Any, defaults: Sequence[str]) -> dict[str, Array]:
+    """The columns of a role that is given as values, under their own names where they have any."""
+    if role == "target" and _frames.is_table(values):
+        if is_pandas(values, "DataFrame"):
+            values = dict(values.items())
+        table = values if isinstance(values, Mapping) else Table(values)
+        return {str(name): _frames.to_array(table[name]) for name in table}
+    array = _frames.to_array(values)
+    if array.ndim == 2 and (array.shape[1] == 1 or role == "target"):
+        names = defaults if len(defaults) == array.shape[1] else [f"y{at + 1}" for at in range(array.shape[1])]
+        return dict(zip(names, array.T, strict=True))
+    if array.ndim != 1:
+        message = f"`{role}` is neither a column's name nor a value for each row"
+        raise refused("invalid_option", message, "Give a name as text, or a flat array.")
+    name = getattr(values, "name", None)
+    return {name if name and isinstance(name, str) else defaults[0]: array}
+
+
+class Inputs:
+    """The tables of one call. `spec` is the roles with a column's name in place of each array."""
+
+    def __init__(self, mentioned: str, threads: int | None) -> None:
+        self.spec: dict[str, Any] = {}
+        self._mentioned, self._threads = mentioned, threads
+        self._tables: list[tuple[str, str | None, Content]] = []
+        self._arrays: dict[str, Array] = {}
+
+    def add(self, data: Any, roles: Mapping[str, Any], labels: Any = None, *, role: str = "training") -> None:
+        """Adds `training` data, or a `test` or new `source`, whose arrays take the names that `spec` has."""
+        is_training = role == "training"
+        sources = _sources(data)
+        if not sources:
+            raise refused("no_source", "there is no table of features", "Give at least one.")
+        contents = [_content(source, self._mentioned) for _, source in sources]
+        columns = self._columns(roles, sources[0][1], contents[0], is_training)
+        sample = self.spec.get("sample")
+        ids = {sample: columns[sample]} if sample in columns else {}
+        if len(sources) > 1 and not ids and all(isinstance(content, np.ndarray) for content in contents):
+            ids = {sample or ROW_IDS: np.arange(_rows(contents[0]) or 0) + 1}
+            columns |= ids
+        self._arrays = columns | self._arrays
+        if is_training and columns and len(sources) == 1 and labels is None and not isinstance(contents[0], str):
+            # Beside the source, so an array stays bare and is not copied again.
+            labels, columns = columns, {}
+        for at, ((name, _), content) in enumerate(zip(sources, contents, strict=True)):
+            content = _with_columns(content, ids if at else columns)
+            self._tables.append(("source" if is_training else role, name, content))
+        if labels is not None:
+            self._tables.append(("labels", None, _content(labels, self._mentioned)))
+
+    def _columns(self, roles: Mapping[str, Any], source: Any, first: Content, is_training: bool) -> dict[str, Array]:
+        columns: dict[str, Array] = {}
+        own = first.names if isinstance(first, Batch) else []
+        taken = {name.casefold() for name in own}
+        for role, value in roles.items():
+            if role not in ROLES or _is_name(role, value, _rows(first)):
+                if value is not None:
+                    self.spec[role] = value
+                continue
+            known = self.spec.get(role) or ROLES[role]
+            known = [known] if isinstance(known, str) else list(known)
+            arrays = _arrays(role, _in_order_of(source, value, role), known)
+            if not is_training and not arrays.keys() <= set(known) and len(arrays) == len(known):
+                arrays = dict(zip(known, arrays.values(), strict=True))
+            names = []
+            for name, array in arrays.items():
+                if (rows := _rows(first)) not in (None, len(array)):
+                    message = f"`{role}` has {len(array)} values, and the data has {rows} rows"
+                    raise refused("wrong_length", message, "Give one value for each row.", "data")
+                if not (isinstance(first, Batch) and name in own and _is_same(first, name, array)):
+                    while is_training and name.casefold() in taken:
+                        name = f"{name}_{role}"
+                    taken.add(name.casefold())
+                    columns[name] = array
+                names.append(name)
+            self.spec[role] = names if role == "target" else names[0]
+        return columns
+
+    def handles(self) -> list[tuple[str, str | None, _native.Handle]]:
+        """Copies each table into the library."""
+        return [
+            (role, name, content._handle if isinstance(content, Source) else _copy_in(content, self._threads))
+            for role, name, content in self._tables
+        ]
+
+    def column(self, name: str) -> Array | None:
+        """The caller's own values of a column, unless they came from a file."""
+        if name in self._arrays:
+            return self._arrays[name]
+        batches = (content for _, _, content in self._tables if isinstance(content, Batch))
+        return next(
+            (_frames.from_batch(batch, batch.names.index(name)) for batch in batches if name in batch.names), None
+        )
+
+
+def _rows(content: Content) -> int | None:
+    if isinstance(content, np.ndarray):
+        return len(np.atleast_2d(content))
+    return content.rows if isinstance(content, Batch) else None
+
+
+def _is_same(batch: Batch, name: str, array: Array) -> bool:
+    """Whether a role's values are simply that column of the data, as in `target=frame["fat"]`."""
+    pair = Table(batch)[name], Table({name: array})[name]
+    return np.array_equal(*pair, equal_nan=all(side.dtype.kind == "f" for side in pair))

@@ -1,0 +1,146 @@
+"""The hosts of one run or model, and the loop that serves them."""
+
+import contextlib
+import os
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
+
+from . import _json, _native
+from ._progress import Bar, Progress, Watcher
+from .errors import OutfoldError
+from .hosts import ArtifactStore, Controller, PredictionCache, Request
+
+T = TypeVar("T")
+
+#: Python looks for Ctrl-C between two waits.
+_WAIT_MILLISECONDS = 100
+_SECONDS_TO_STOP = 0.5
+_DOTTED_NAME = re.compile(r"[A-Za-z_]\w*\.[A-Za-z_]")
+
+
+class HostOptions(TypedDict, total=False):
+    controllers: Sequence[Controller]
+    artifact_store: ArtifactStore | None
+    prediction_cache: PredictionCache | None
+    adapters: Sequence[str | Mapping[str, Any]]
+    allow_imports: str | Sequence[str]
+    allow_code: bool
+
+
+def spelled(job: Mapping[str, Any]) -> tuple[str, bool]:
+    """A job and its pipeline file as text, and whether it holds Python objects."""
+    import json
+
+    objects = []
+
+    def note(value: object) -> object:
+        try:
+            return _json.plain(value)
+        except TypeError:
+            objects.append(value)
+            return None
+
+    parts = {key: job.get(key) for key in ("data", "metric", "split", "reducer")}
+    kind, pipeline = next(iter((job.get("pipeline") or {"value": None}).items()))
+    if kind == "path":
+        # The library reports a file that cannot be read.
+        with contextlib.suppress(OSError), open(pipeline, errors="replace") as file:
+            pipeline = re.sub(r"(?m)(^|\s)#.*", "", file.read(1 << 24)) if os.path.isfile(pipeline) else None
+    values = [value for value in [*(parts.pop("data") or {}).values(), *parts.values(), pipeline] if value is not None]
+    return json.dumps(values, default=note, ensure_ascii=False, skipkeys=True), bool(objects)
+
+
+class Runtime:
+    """What a caller added to the built-in operators."""
+
+    def __init__(self, options: HostOptions) -> None:
+        self.options = options
+        self.allow_code = options.get("allow_code", False)
+        allowed = options.get("allow_imports", ())
+        self.allow_imports = [allowed] if isinstance(allowed, str) else list(allowed)
+        self._manifests: list[tuple[Controller, Sequence[Mapping[str, Any]]]] = []
+        self._by_id: dict[str, Controller] = {}
+        self._add(options.get("controllers", ()))
+
+    @property
+    def has_hosts(self) -> bool:
+        return bool(self._manifests or self.options.get("adapters"))
+
+    def _add(self, controllers: Sequence[Controller]) -> None:
+        for controller in controllers:
+            manifests = controller.manifests()
+            self._manifests.append((controller, manifests))
+            self._by_id |= {manifest.get("controller_id", ""): controller for manifest in manifests}
+
+    def adapt(self, job: dict[str, Any]) -> dict[str, Any]:
+        """The job as a plain document. Its Python objects and dotted names gain controllers."""
+        text, has_objects = spelled({**job, "data": None})
+        if has_objects or _DOTTED_NAME.search(text):
+            from . import _objects
+
+            job, controllers = _objects.adapt(job, self)
+            self._add(controllers)
+        return job
+
+    def call(self, function: Callable[[_native.Handle], T], allow_code: bool) -> T:
+        """Makes a call on a native runtime, which lives on in any run or model that the call gives."""
+        get = self.options.get
+        adapters = [{"command": given} if isinstance(given, str) else given for given in get("adapters", ())]
+        options = {"adapters": adapters, "allow_code": allow_code}
+        runtime = _native.runtime_new(self._manifests, get("artifact_store"), get("prediction_cache"), options)
+        with contextlib.closing(runtime):
+            return function(runtime)
+
+    def with_missing_controllers(self, attempt: Callable[[], T]) -> T:
+        """Tries to read a model, and again with each controller that it lacks and that this package has."""
+        while True:
+            try:
+                return attempt()
+            except OutfoldError as error:
+                missing = error.context.get("controller_id")
+                if error.code != "unknown_controller" or missing is None or missing in self._by_id:
+                    raise
+                from . import _objects
+
+                self._add(_objects.controllers_for(missing, self))
+                if missing not in self._by_id:
+                    raise
+
+    def drive(self, run: _native.Handle, watcher: Watcher) -> None:
+        """Serves a run until its end. Any exception, Ctrl-C too, cancels it."""
+        bar = Bar(watcher)
+        try:
+            while (event := _native.run_next(run, _WAIT_MILLISECONDS))[0] != "done":
+                kind, content = event
+                if kind == "progress":
+                    bar.advance(Progress(*content))
+                elif kind == "request" and content[0] in self._by_id:
+                    self._by_id[content[0]].submit(Request(*content))
+                elif kind == "request":
+                    _native.request_serve(content[1])
+                # A request that its controller dropped must not stay alive here.
+                del event, content
+                bar.tick()
+        except BaseException:
+            _stop(run)
+            raise
+        finally:
+            bar.clear()
+            for controller, _ in self._manifests:
+                controller.finish()
+
+
+def _stop(run: _native.Handle) -> None:
+    """Cancels a run and serves its releases. If one long fit holds it up, another thread waits for that."""
+    deadline = time.monotonic() + _SECONDS_TO_STOP
+    with contextlib.suppress(Exception):
+        _native.run_cancel(run)
+        while (event := _native.run_next(run, 20))[0] != "done":
+            if event[0] == "request":
+                _native.request_serve(event[1][1])
+            if time.monotonic() > deadline:
+                threading.Thread(target=run.close, name="outfold-closer", daemon=True).start()
+                return

@@ -1,0 +1,124 @@
+//! Tasks and answers. A task is copied into Python objects, so it may outlive its request and change threads.
+
+use outfold::{Action, Answer, Lineage, Request, Rows, Task, Values};
+use pyo3::exceptions::PyBaseException;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+use crate::array;
+use crate::convert::{Json, native, of_callback, raise};
+use crate::handle::Handle;
+
+#[pyfunction]
+pub fn request_tasks<'py>(py: Python<'py>, request: &Handle) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    tasks(py, request.get::<Request>()?.tasks())
+}
+
+#[pyfunction]
+pub fn request_serve(py: Python, request: &Handle) -> PyResult<()> {
+    let request = request.take::<Request>()?;
+    native(py, || request.serve())
+}
+
+/// `outcome` is a list with an answer or an exception for each task, or one exception for all.
+#[pyfunction]
+pub fn request_complete(py: Python, request: &Handle, outcome: &Bound<PyAny>) -> PyResult<()> {
+    let request = request.take::<Request>()?;
+    let answers = answers(Ok(outcome.clone()), py, request.tasks().len());
+    native(py, || request.complete(answers))
+}
+
+pub fn tasks<'py>(py: Python<'py>, tasks: &[Task]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    static TASK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let make = TASK.import(py, "outfold.hosts", "_task")?;
+    let task = |task: &Task| {
+        let Lineage { task_id, node_id, fold_id, seed } = task.lineage();
+        let params = Json(task.header().map_err(raise)?["params"].take());
+        let names = (action(task.action()), task.phase(), task.controller_id(), task.operator());
+        let [train, input] = [task.train(), task.input()].map(|side| side.map(|side| rows(py, side)).transpose());
+        let units = task.units().map(|units| array::indices(py, units)).transpose()?;
+        let rest = (task.classes(), task.columns(), task.state(), task.payload(), units);
+        make.call1((names, params, (task_id, node_id, fold_id, seed), train?, input?, rest))
+    };
+    tasks.iter().map(task).collect()
+}
+
+fn action(action: Action) -> &'static str {
+    match action {
+        Action::Fit => "fit",
+        Action::FitPredict => "fit_predict",
+        Action::Apply => "apply",
+        Action::Invert => "invert",
+        Action::Explain => "explain",
+        Action::Save => "save",
+        Action::Load => "load",
+        Action::Split => "split",
+        Action::Score => "score",
+        Action::Aggregate => "aggregate",
+    }
+}
+
+fn rows<'py>(py: Python<'py>, rows: &Rows) -> PyResult<Bound<'py, PyAny>> {
+    static ROWS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    static PIECE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let matrix = |values: Values| array::floats(py, values.cells, (values.rows, Some(values.columns)));
+    let [features, targets] = [rows.features(), rows.targets()].map(|values| values.map(matrix).transpose());
+    let weights = rows.weights().map(|weights| array::floats(py, weights, (weights.len(), None))).transpose()?;
+    let pieces = rows.pieces().iter().map(|piece| {
+        let (taken, positions) = (array::indices(py, piece.rows())?, array::indices(py, piece.positions())?);
+        let fields = (piece.part(), piece.handle(), piece.producer(), taken, positions);
+        PIECE.import(py, "outfold.hosts", "Piece")?.call1(fields)
+    });
+    let pieces = pieces.collect::<PyResult<Vec<_>>>()?;
+    let fields = (rows.partition(), rows.count(), rows.first_row(), features?, targets?, weights, pieces);
+    ROWS.import(py, "outfold.hosts", "Rows")?.call1(fields)
+}
+
+/// What a controller gave for `count` tasks.
+pub fn answers(outcome: PyResult<Bound<PyAny>>, py: Python, count: usize) -> Vec<outfold::Result<Answer>> {
+    match outcome.and_then(unless_exception).and_then(|list| list.extract::<Vec<Bound<PyAny>>>()) {
+        Ok(list) => {
+            let read = |given| unless_exception(given).and_then(answer).map_err(|cause| of_callback(py, cause));
+            list.into_iter().map(read).collect()
+        }
+        Err(cause) => {
+            let error = of_callback(py, cause);
+            (0..count).map(|_| Err(error.clone())).collect()
+        }
+    }
+}
+
+fn unless_exception(given: Bound<PyAny>) -> PyResult<Bound<PyAny>> {
+    if given.is_instance_of::<PyBaseException>() { Err(PyErr::from_value(given)) } else { Ok(given) }
+}
+
+type Fields<'py> = (
+    (u64, u64, u64, u32),
+    u64,
+    Option<(usize, usize, Bound<'py, PyAny>)>,
+    Option<Vec<u64>>,
+    String,
+    Option<Vec<u8>>,
+    Option<(String, String, Option<u64>)>,
+);
+
+fn answer(given: Bound<PyAny>) -> PyResult<Answer> {
+    static FIELDS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let fields = FIELDS.import(given.py(), "outfold.hosts", "_fields")?.call1((&given,))?;
+    let ((task_id, node_id, fold_id, seed), handle, values, rows, backend, payload, location): Fields =
+        fields.extract()?;
+    let mut answer = Answer::to(Lineage { task_id, node_id, fold_id, seed }).handle(handle);
+    if let Some((rows, columns, cells)) = values {
+        answer = answer.values(rows, columns, array::to_vec(&cells)?);
+    }
+    if let Some(rows) = rows {
+        answer = answer.rows(rows);
+    }
+    if let Some(payload) = payload {
+        answer = answer.payload(&backend, payload);
+    }
+    if let Some((uri, sha256, size_bytes)) = location {
+        answer = answer.location(&backend, &uri, &sha256, size_bytes);
+    }
+    Ok(answer)
+}
