@@ -2,7 +2,17 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const globals = ["AbortController", "AbortSignal", "Buffer", "URL", "console", "fetch", "performance", "process", "structuredClone"];
+const globals = [
+  "AbortController",
+  "AbortSignal",
+  "Buffer",
+  "URL",
+  "console",
+  "fetch",
+  "performance",
+  "process",
+  "structuredClone",
+];
 
 export default defineConfig(
   { ignores: ["dist"] },

@@ -62,7 +62,9 @@ export const steps = {
   /** The blocks of a `predictions` document, checked alone or as a cache of a `bundle`. */
   predictionTensor(predictions: Document, bundle?: Document, order: "row" | "column" = "row"): Tensor {
     const byColumn = isSecond(order, "the order", "row", "column");
-    return tensorOf(native.predictionTensor(stringify(predictions, "the predictions"), optional(bundle, "the bundle"), byColumn));
+    return tensorOf(
+      native.predictionTensor(stringify(predictions, "the predictions"), optional(bundle, "the bundle"), byColumn),
+    );
   },
   /** The same, with the fold and the unit of each row as columns. */
   predictionTable: (predictions: Document, bundle?: Document): Table =>
@@ -82,7 +84,13 @@ export class Provider extends Handle {
     const given = buffers.map(({ header, data }, at) => {
       return { header: stringify(header, `buffers[${at}].header`), source: sourceOf(data, `buffers[${at}].data`) };
     });
-    super(native.newProvider(stringify(envelope, "the envelope"), targets.map((one) => stringify(one, "a target")), given));
+    super(
+      native.newProvider(
+        stringify(envelope, "the envelope"),
+        targets.map((one) => stringify(one, "a target")),
+        given,
+      ),
+    );
   }
 
   /** Each buffer's ids, shape and fingerprint. */

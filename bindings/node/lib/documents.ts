@@ -42,7 +42,8 @@ export function stringify(value: unknown, place: string, depth = 0): string {
     const item = (one: unknown) => (Number.isNaN(one) && ArrayBuffer.isView(value) ? null : one);
     return `[${Array.from(value, (one, at) => stringify(item(one), `${place}[${at}]`, depth + 1)).join()}]`;
   }
-  if (!isRecord(value)) throw invalid(`${place} is ${Number.isNaN(value) ? "NaN" : kindOf(value)}, which JSON cannot hold`);
+  if (!isRecord(value))
+    throw invalid(`${place} is ${Number.isNaN(value) ? "NaN" : kindOf(value)}, which JSON cannot hold`);
   const original = originals.get(value);
   if (original !== undefined && JSON.stringify(JSON.parse(original)) === JSON.stringify(value)) return original;
   const members = Object.entries(value).filter(([, one]) => one !== undefined);
@@ -120,7 +121,8 @@ function settle(parameter: string, amount: unknown): unknown {
   if (counts && !fractions) return amount;
   // Nobody grows a tree on one row, but some try one feature at each split.
   if (parameter === "max_features" && fractions === counts) {
-    const message = "`max_features: 1` may mean one feature or, as 1.0, all of them: JavaScript cannot tell the two apart";
+    const message =
+      "`max_features: 1` may mean one feature or, as 1.0, all of them: JavaScript cannot tell the two apart";
     throw invalid(message, "Write `null` for all the features, or `1n` for one.", "ambiguous_number");
   }
   return Array.isArray(amount) ? options.map((option) => (option === 1 ? ALL : option)) : ALL;

@@ -22,11 +22,13 @@ interface RowsHeader {
   partition: api.TaskRows["partition"];
   rows: number;
   first_row: number;
+  units?: number[];
   pieces?: (api.Piece & { provenance?: object })[];
 }
 
 type Header = Omit<api.Task, "train" | "input"> & {
   controller_id: string;
+  class_names?: string[];
   lineage: { seed: number };
   train?: RowsHeader;
   input?: RowsHeader;
@@ -41,7 +43,8 @@ function rowsOf(header?: RowsHeader, numbers?: Numbers): api.TaskRows | undefine
   const pieces = (header.pieces ?? []).map(({ provenance, ...piece }) => {
     return provenance ? piece : { ...piece, view: provided.get(piece.handle) as api.ProvidedView };
   });
-  return { partition: header.partition, count: header.rows, firstRow: header.first_row, pieces, ...numbers };
+  const { partition, rows: count, first_row: firstRow, units } = header;
+  return { partition, count, firstRow, units, pieces, ...numbers };
 }
 
 function taskOf(copy: TaskCopy): api.Task {
@@ -50,6 +53,7 @@ function taskOf(copy: TaskCopy): api.Task {
   return {
     ...{ action, phase, operator, params, classes, columns, state, backend, units },
     controllerId: header.controller_id,
+    classNames: header.class_names,
     seed: header.lineage.seed,
     payload: copy.payload,
     train: rowsOf(header.train, copy.train),
@@ -59,7 +63,9 @@ function taskOf(copy: TaskCopy): api.Task {
 
 function handleOf(handle: unknown): number {
   if (typeof handle === "number" && Number.isSafeInteger(handle) && handle > 0) return handle;
-  throw invalid(`a handle must be a whole number from 1, and is ${typeof handle === "number" ? handle : kindOf(handle)}`);
+  throw invalid(
+    `a handle must be a whole number from 1, and is ${typeof handle === "number" ? handle : kindOf(handle)}`,
+  );
 }
 
 function bytesOf(bytes: unknown, place: string): Uint8Array {
@@ -80,7 +86,8 @@ function cellsOf(values: NonNullable<api.Answer["values"]>): Reply["values"] {
 
 function replyOf(answer: api.Answer | Error): Reply {
   if (types.isNativeError(answer)) throw answer;
-  if (!isRecord(answer as unknown)) throw invalid(`an answer must be an object such as {values}, and is ${kindOf(answer)}`);
+  if (!isRecord(answer as unknown))
+    throw invalid(`an answer must be an object such as {values}, and is ${kindOf(answer)}`);
   const { handle, values, rows, backend, payload, location, ...others } = answer;
   refuseOthers(others, "`handle`, `values`, `rows`, `backend`, `payload` and `location`");
   return {
@@ -132,8 +139,13 @@ type Methods = Record<string, (body: never) => api.Awaitable<Reply>>;
 
 /** A host that gives one reply to each question. */
 function simpleHost(methods: Methods, release: Host["release"]): Host {
-  const reply = (kind: string, body: unknown) => methods[kind]((typeof body === "string" ? JSON.parse(body) : body) as never);
-  const ask = (kind: string, body: unknown) => andThen(attempt(() => reply(kind, body), thrown), (one) => [one]);
+  const reply = (kind: string, body: unknown) =>
+    methods[kind]((typeof body === "string" ? JSON.parse(body) : body) as never);
+  const ask = (kind: string, body: unknown) =>
+    andThen(
+      attempt(() => reply(kind, body), thrown),
+      (one) => [one],
+    );
   return { ask, release };
 }
 
@@ -144,7 +156,9 @@ function providerHost(provider: api.DataProvider): Host {
     return { handle: lastId };
   };
   const view = (id: number) => provided.get(id) as api.ProvidedView;
-  const table = async (given: api.Awaitable<api.TableLike>) => ({ table: sourceOf(await given, "the provider's table") });
+  const table = async (given: api.Awaitable<api.TableLike>) => ({
+    table: sourceOf(await given, "the provider's table"),
+  });
   const methods: Methods = {
     materialize: async (request: Document) => keep(await provider.materialize(request), "the provider's data", "view"),
     view: async ([data, selector]: [number, Document]) => {
@@ -166,7 +180,9 @@ function storeHost(store: api.ArtifactStore): Host {
   checkMethods(store, "`artifactStore`", "materialize");
   const materialize = async (artifact: Document) => {
     const state = await store.materialize(artifact);
-    return typeof state === "number" ? { handle: handleOf(state) } : { payload: bytesOf(state, "the store's artifact") };
+    return typeof state === "number"
+      ? { handle: handleOf(state) }
+      : { payload: bytesOf(state, "the store's artifact") };
   };
   return simpleHost({ materialize }, (handle) => store.release?.(handle));
 }
@@ -198,7 +214,10 @@ export class Registry {
     const add = (controller: api.Controller, at: number) => {
       checkMethods(controller, `controllers[${at}]`, "invoke");
       if (!isList(controller.manifests)) throw invalid(`controllers[${at}] has no array of \`manifests\``);
-      return this.#add(controllerHost(controller), controller.manifests.map((one) => stringify(one, "the manifest")));
+      return this.#add(
+        controllerHost(controller),
+        controller.manifests.map((one) => stringify(one, "the manifest")),
+      );
     };
     return {
       controllers: controllers.map(add),

@@ -34,7 +34,8 @@ function isNames(target: ArrayLike<unknown>): boolean {
 function columnsOf(role: string, value: unknown): Column[] {
   const place = `\`${role}\``;
   if (role !== "target") return isList(value) ? [columnOf(role, value, place)] : [];
-  if (isBareMatrix(value)) throw invalid("`target` is a matrix", "Give several targets by name, as {fat: [...], water: [...]}.");
+  if (isBareMatrix(value))
+    throw invalid("`target` is a matrix", "Give several targets by name, as {fat: [...], water: [...]}.");
   if (isRecord(value)) return Object.entries(value).map(([name, cells]) => columnOf(name, cells, `${place}.${name}`));
   return isList(value) && !isNames(value) ? [columnOf("y", value, place)] : [];
 }
@@ -60,7 +61,10 @@ export function arrange(data: unknown, options: object, registry: Registry, opti
     return own;
   });
   if (columns.length > 0 && labels !== undefined) {
-    throw invalid("a role is an array, and there is a table of `labels` too", "Put the array in that table, and name its column.");
+    throw invalid(
+      "a role is an array, and there is a table of `labels` too",
+      "Put the array in that table, and name its column.",
+    );
   }
   if (columns.length > 0) inputs.push({ role: "labels", source: { columns } });
   if (labels !== undefined) inputs.push({ role: "labels", source: sourceOf(labels, "the labels") });

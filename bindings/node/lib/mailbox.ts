@@ -47,7 +47,11 @@ function deliver({ kind, to, question, body }: Message): Awaitable<void> {
     try {
       taken = native.answer(mailbox, number, replies);
     } catch (error) {
-      native.answer(mailbox, number, replies.map(() => thrown(error)));
+      native.answer(
+        mailbox,
+        number,
+        replies.map(() => thrown(error)),
+      );
     }
     if (!taken) for (const { handle } of replies) if (handle) release(handle);
   };
@@ -60,7 +64,11 @@ function deliver({ kind, to, question, body }: Message): Awaitable<void> {
 export function deliverAtOnce(message: Message): void {
   if (!isPromise(deliver(message))) return;
   const late = thrown(invalid("`predictSync` cannot wait for an async controller: use `predict`"));
-  native.answer(mailbox, message.question ?? 0, (message.body as unknown[]).map(() => late));
+  native.answer(
+    mailbox,
+    message.question ?? 0,
+    (message.body as unknown[]).map(() => late),
+  );
 }
 
 function warn(error: unknown): void {
@@ -128,7 +136,8 @@ interface Listener {
 
 /** Starts a run, and gives its handle once it has ended. A run that is stopped has let go of everything by then. */
 export async function drive(start: (call: Call) => void, { signal, onProgress }: Watching): Promise<Pointer> {
-  if (signal !== undefined && typeof signal?.addEventListener !== "function") throw invalid("`signal` must be an AbortSignal");
+  if (signal !== undefined && typeof signal?.addEventListener !== "function")
+    throw invalid("`signal` must be an AbortSignal");
   if (onProgress !== undefined && typeof onProgress !== "function") throw invalid("`onProgress` must be a function");
   if (signal?.aborted) throw aborted(signal.reason);
   const brake = native.newBrake();

@@ -1,6 +1,16 @@
 import { types } from "node:util";
 
-import { type Document, type Path, checkOptions, isList, parse, pathOf, refuseOthers, snakeCase, stringify } from "./documents.js";
+import {
+  type Document,
+  type Path,
+  checkOptions,
+  isList,
+  parse,
+  pathOf,
+  refuseOthers,
+  snakeCase,
+  stringify,
+} from "./documents.js";
 import { invalid } from "./errors.js";
 import { Handle } from "./handle.js";
 import { Registry, isProvider, splitHosts } from "./hosts.js";
@@ -99,7 +109,10 @@ export class Model<T extends Prediction = number> extends Handle {
    * a table with a row for each sample, and columns are then matched by name.
    */
   predict(data: Matrix<Numbers> & { names: readonly string[] }, options?: PredictOptions): Promise<Table>;
-  predict(data: MatrixLike | Float64Array | Float32Array | readonly number[], options?: { threads?: number; interval?: undefined }): Promise<Predictions<T>>;
+  predict(
+    data: MatrixLike | Float64Array | Float32Array | readonly number[],
+    options?: { threads?: number; interval?: undefined },
+  ): Promise<Predictions<T>>;
   predict(data: Data | Numbers, options?: PredictOptions): Promise<Table>;
   async predict(data: unknown, options: PredictOptions = {}): Promise<unknown> {
     checkOptions(options);
@@ -216,7 +229,10 @@ export class Model<T extends Prediction = number> extends Handle {
 }
 
 /** Reads and checks a model file, or its bytes. No code from it runs. */
-export async function load<T extends Prediction = number>(file: Path | Uint8Array, options: Hosts = {}): Promise<Model<T>> {
+export async function load<T extends Prediction = number>(
+  file: Path | Uint8Array,
+  options: Hosts = {},
+): Promise<Model<T>> {
   checkOptions(options);
   const [hosts, others] = splitHosts(options);
   refuseOthers(others, "`controllers`, `artifactStore`, `predictionCache`, `adapters` and `allowCode`");

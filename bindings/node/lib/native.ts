@@ -180,7 +180,15 @@ function translating(call: Exports[string]): Exports[string] {
   };
 }
 
-const addon = Object.entries(load("./outfold.node") as Exports);
+/** OUTFOLD_ADDON is the path of another build, as Cargo leaves it. */
+function loadAddon(path = process.env.OUTFOLD_ADDON): Exports {
+  if (!path) return load("./outfold.node") as Exports;
+  const module = { exports: {} };
+  process.dlopen(module, path);
+  return module.exports;
+}
+
+const addon = Object.entries(loadAddon());
 
 /** Each function throws `OutfoldError`. */
 export const native = Object.fromEntries(addon.map(([name, call]) => [name, translating(call)])) as unknown as Addon;

@@ -72,7 +72,11 @@ export async function run<T extends Prediction = number>(data: Data, options: Ru
 }
 
 /** Runs one phase of a saved model again. `bundle` is its file, or the folder of its run. */
-export async function replay<T extends Prediction = number>(bundle: Path, data: Data, options: ReplayOptions): Promise<Replay<T>> {
+export async function replay<T extends Prediction = number>(
+  bundle: Path,
+  data: Data,
+  options: ReplayOptions,
+): Promise<Replay<T>> {
   checkOptions(options);
   const [hosts, { signal, onProgress, ...rest }] = splitHosts(options);
   const start = (call: Call) =>

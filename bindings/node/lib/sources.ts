@@ -2,11 +2,12 @@
 
 import { types } from "node:util";
 
+import { isArrow, toIpc } from "./arrow.js";
 import { isList, isRecord, pathOf } from "./documents.js";
 import { invalid, kindOf } from "./errors.js";
 import type * as addon from "./native.js";
-import { Table, arrow } from "./table.js";
-import type { ArrowTable, Matrix } from "./types.js";
+import { Table } from "./table.js";
+import type { Matrix } from "./types.js";
 
 const MOST_ROWS = 2 ** 32 - 1;
 
@@ -21,7 +22,8 @@ function writeNumbers(cells: ArrayLike<unknown>, into: Float64Array, start: numb
   if (ArrayBuffer.isView(cells) && typeof cells[0] === "number") return into.set(cells as ArrayLike<number>, start);
   for (let at = 0; at < cells.length; at++) {
     const cell = cells[at];
-    if (typeof cell !== "number" && cell !== null) throw invalid(`${place}[${at}] is ${kindOf(cell)}, and must be a number`);
+    if (typeof cell !== "number" && cell !== null)
+      throw invalid(`${place}[${at}] is ${kindOf(cell)}, and must be a number`);
     into[start + at] = cell ?? NaN;
   }
 }
@@ -41,7 +43,8 @@ function stack(rows: ArrayLike<unknown>, place: string): addon.Matrix & { double
   const checked = Array.from(rows, (row, at) => {
     if (!isList(row)) throw invalid(`${place}[${at}] must be an array of numbers, and is ${kindOf(row)}`);
     checkAttached(row, `${place}[${at}]`);
-    if (row.length !== columns) throw invalid(`${place}[${at}] has ${row.length} values, and the first row has ${columns}`);
+    if (row.length !== columns)
+      throw invalid(`${place}[${at}] has ${row.length} values, and the first row has ${columns}`);
     return row;
   });
   const doubles = new Float64Array(rows.length * columns);
@@ -66,14 +69,19 @@ export function isBareMatrix(data: unknown): boolean {
 export function matrixOf(data: unknown, place: string): addon.Matrix {
   if (isMlMatrix(data)) return stack(data.to2DArray(), place);
   if (Array.isArray(data)) return stack(data, place);
-  if (!isFlat(data)) throw invalid(`${place} must be {rows, columns, values} or an array of rows, and is ${kindOf(data)}`);
+  if (!isFlat(data))
+    throw invalid(`${place} must be {rows, columns, values} or an array of rows, and is ${kindOf(data)}`);
   const { rows, columns, values, names, validity } = data;
   if (![rows, columns].every((size) => Number.isInteger(size) && size >= 0 && size <= MOST_ROWS) || columns === 0) {
-    throw invalid(`${place} has ${rows} rows and ${columns} columns`, "Give both as whole numbers, with at least one column.");
+    throw invalid(
+      `${place} has ${rows} rows and ${columns} columns`,
+      "Give both as whole numbers, with at least one column.",
+    );
   }
   const cells = types.isFloat32Array(values) ? values : doublesOf(values, `${place}.values`);
   if (rows > 0) checkAttached(cells, `${place}.values`);
-  if (cells.length !== rows * columns) throw invalid(`${place} has ${cells.length} values, for ${rows} rows of ${columns}`);
+  if (cells.length !== rows * columns)
+    throw invalid(`${place} has ${cells.length} values, for ${rows} rows of ${columns}`);
   const typed = types.isFloat32Array(cells) ? { singles: cells } : { doubles: cells };
   return { rows, columns, names: names?.map(String), validity, ...typed };
 }
@@ -112,7 +120,8 @@ export function columnOf(name: string, given: unknown, place: string): addon.Col
 function columnsOfRows(rows: unknown[], place: string): addon.Column[] {
   const columns = new Map<string, unknown[]>();
   for (const [at, row] of rows.entries()) {
-    if (!isRecord(row)) throw invalid(`${place}[${at}] must be an object or an array of numbers, and is ${kindOf(row)}`);
+    if (!isRecord(row))
+      throw invalid(`${place}[${at}] must be an object or an array of numbers, and is ${kindOf(row)}`);
     for (const name of Object.keys(row)) {
       let cells = columns.get(name);
       if (cells === undefined) columns.set(name, (cells = new Array<unknown>(rows.length).fill(null)));
@@ -120,12 +129,6 @@ function columnsOfRows(rows: unknown[], place: string): addon.Column[] {
     }
   }
   return Array.from(columns, ([name, cells]) => columnOf(name, cells, `${place}: column \`${name}\``));
-}
-
-/** By its shape, since several copies of apache-arrow may be loaded. */
-function isArrow(data: unknown): data is ArrowTable {
-  const { schema, getChildAt } = Object(data) as Record<string, unknown>;
-  return typeof schema === "object" && typeof getChildAt === "function";
 }
 
 /** @internal Whether it is an object of sources. One with a plain column among its members is a table. */
@@ -143,14 +146,16 @@ export function sourceOf(data: unknown, place: string): addon.Source {
     checkAttached(data, place);
     return { ipc: data };
   }
-  if (isArrow(data)) return { ipc: arrow().tableToIPC(data, "stream") };
+  if (isArrow(data)) return { ipc: toIpc(data) };
   if (isFlat(data) || isBareMatrix(data)) return { matrix: matrixOf(data, place) };
   if (Array.isArray(data)) {
     if (data.length === 0) throw invalid(`${place} has no rows`);
     return { columns: columnsOfRows(data, place) };
   }
   if (isRecord(data)) {
-    return { columns: Object.entries(data).map(([name, cells]) => columnOf(name, cells, `${place}: column \`${name}\``)) };
+    return {
+      columns: Object.entries(data).map(([name, cells]) => columnOf(name, cells, `${place}: column \`${name}\``)),
+    };
   }
   const hint = "Pass a path, {rows, columns, values}, an array of rows, an object of columns or an Arrow table.";
   throw invalid(`${place} is ${kindOf(data)}, which is no table`, hint);

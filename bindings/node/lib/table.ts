@@ -1,29 +1,14 @@
 import { inspect, type InspectOptions } from "node:util";
 
+import { fromIpc } from "./arrow.js";
 import { type Path, parse, pathOf } from "./documents.js";
-import { invalid } from "./errors.js";
 import { Handle } from "./handle.js";
 import { background } from "./mailbox.js";
-import { type Column as NativeColumn, type Pointer, type Source, load, native } from "./native.js";
+import { type Column as NativeColumn, type Pointer, type Source, native } from "./native.js";
 
 /** Decimals come as a `Float64Array`, with NaN for a gap. Text, whole numbers and flags have null for one. */
 export type Column = Float64Array | (string | number | boolean | null)[];
 export type Row = Record<string, string | number | boolean | null>;
-
-interface Arrow {
-  tableFromIPC(bytes: Uint8Array): unknown;
-  tableToIPC(table: unknown, format: "stream"): Uint8Array;
-}
-
-/** @internal */
-export function arrow(): Arrow {
-  try {
-    load.resolve("apache-arrow");
-  } catch {
-    throw invalid("apache-arrow is not installed", "Install it, or use Arrow IPC bytes.", "missing_arrow");
-  }
-  return load("apache-arrow") as Arrow;
-}
 
 function cellsOf({ kind, text, numbers = new Float64Array() }: NativeColumn): Column {
   if (kind === "numbers") return numbers;
@@ -82,7 +67,7 @@ export class Table extends Handle implements Iterable<Row> {
 
   /** An apache-arrow table, which needs that package. In TypeScript, write `toArrow<arrow.Table>()`. */
   toArrow<T = unknown>(): T {
-    return arrow().tableFromIPC(this.toIpc()) as T;
+    return fromIpc(this.toIpc()) as T;
   }
 
   /** CSV with every digit of its numbers, and no cell that a spreadsheet would run. */

@@ -16,7 +16,8 @@ export interface Matrix<T extends Numbers = Float64Array> {
 }
 
 /** A matrix in any form: flat, as an array of rows, or as ml.js has it. */
-export type MatrixLike = (Matrix<Numbers> & { validity?: Uint8Array }) | readonly Numbers[] | { to2DArray(): number[][] };
+export type MatrixLike =
+  (Matrix<Numbers> & { validity?: Uint8Array }) | readonly Numbers[] | { to2DArray(): number[][] };
 
 export type Cell = number | bigint | string | boolean | Date | null | undefined;
 
@@ -40,7 +41,8 @@ export type TableLike =
 export type Source = TableLike | MatrixLike;
 
 /** One source, several files, several sources by name, or a provider. */
-export type Data = Source | readonly Path[] | Readonly<Record<string, Source>> | ReadonlyMap<string, Source> | DataProvider;
+export type Data =
+  Source | readonly Path[] | Readonly<Record<string, Source>> | ReadonlyMap<string, Source> | DataProvider;
 
 /** The name of a column, or a value for each row. */
 export type Role = string | ArrayLike<Cell>;
@@ -186,6 +188,8 @@ export interface TaskRows {
   features?: Matrix;
   targets?: Matrix;
   weights?: Float64Array;
+  /** For a controller that `reads_units`: the unit of each training row, if any two rows share one. */
+  units?: number[];
   /** Features that the host holds. */
   pieces: Piece[];
 }
@@ -201,6 +205,8 @@ export interface Task {
   seed: number;
   /** For classes: targets hold indices below this, and predictions have a column for each. */
   classes?: number;
+  /** What those indices stand for, in a search or a refit. */
+  classNames?: string[];
   /** The number of columns that the answer must have, where that is known. */
   columns?: number;
   /** The handle that `fit` or `load` was answered with. */

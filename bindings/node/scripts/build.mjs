@@ -13,7 +13,10 @@ function buildAddon() {
   const command = ["build", "--locked", "-p", "outfold-node", "--profile", profile];
   const options = { cwd: home, stdio: ["ignore", "pipe", "inherit"], encoding: "utf8", maxBuffer: Infinity };
   const lines = execFileSync("cargo", [...command, "--message-format=json-render-diagnostics"], options);
-  const messages = lines.trim().split("\n").map((line) => JSON.parse(line));
+  const messages = lines
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const { filenames } = messages.find(({ target }) => target?.name === "outfold_node");
   return filenames.find((file) => /\.(so|dylib|dll)$/.test(file));
 }
@@ -22,4 +25,7 @@ const addon = process.argv[2] ?? buildAddon();
 rmSync(dist, { recursive: true, force: true });
 mkdirSync(dist);
 copyFileSync(addon, `${dist}outfold.node`);
-execFileSync(process.execPath, [createRequire(import.meta.url).resolve("typescript/bin/tsc")], { cwd: home, stdio: "inherit" });
+execFileSync(process.execPath, [createRequire(import.meta.url).resolve("typescript/bin/tsc")], {
+  cwd: home,
+  stdio: "inherit",
+});
