@@ -1,0 +1,35 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+
+add_executable(conformance conformance/runner.cpp)
+target_link_libraries(conformance PRIVATE outfold::cpp nlohmann_json::nlohmann_json)
+
+# The examples of the manual as one program: each later block goes at the end of the first one's main.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${root}/docs/cpp.md")
+file(READ "${root}/docs/cpp.md" page)
+set(program "")
+while(page MATCHES "```cpp\n([^`]*)```(.*)")
+  set(block "${CMAKE_MATCH_1}")
+  set(page "${CMAKE_MATCH_2}")
+  string(REGEX REPLACE "}\n$" "" program "${program}")
+  if(program STREQUAL "")
+    set(program "${block}")
+  else()
+    string(APPEND program "{\n${block}}\n}\n")
+  endif()
+endwhile()
+file(CONFIGURE OUTPUT manual.cpp CONTENT "@program@" @ONLY)
+add_executable(manual "${CMAKE_CURRENT_BINARY_DIR}/manual.cpp")
+target_link_libraries(manual PRIVATE outfold::cpp)
+
+# GoogleTest's header is slow to compile, so the tests are one unit. The header of outfold also goes into a second.
+add_executable(unit data_test.cpp hosts_test.cpp misuse_test.cpp programs_test.cpp search_test.cpp second_unit.cpp)
+set_target_properties(unit PROPERTIES UNITY_BUILD ON)
+set_source_files_properties(second_unit.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_link_libraries(unit PRIVATE outfold::cpp GTest::gtest_main)
+target_compile_definitions(unit PRIVATE "ROOT=\"${root}\"" "BUILD=\"${PROJECT_BINARY_DIR}\"" "VERSION=\"${PROJECT_VERSION}\"")
+add_dependencies(unit bench_driver instrument manual)
+
+foreach(target outfold_c instrument bench_driver conformance manual unit)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Werror)
+endforeach()

@@ -1,0 +1,3 @@
+#include <outfold.h>
+
+size_t handles_seen_from_c(void) { return outfold_live_handles(); }
