@@ -19,7 +19,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust
+test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.
@@ -76,4 +76,5 @@ operator-references:
 [positional-arguments]
 bench *arguments:
     cargo build --locked --release --workspace --lib --bins --examples
+    @{{ quote(just_executable()) }} bench-driver-cpp
     python -m bench "$@"

@@ -42,6 +42,7 @@ class Driver(NamedTuple):
 # Each takes the folder of --binary, such as target/release or target/debug. Rust is first: the others are held to it.
 DRIVERS: dict[str, Callable[[Path], Driver]] = {
     "rust": lambda build: Driver(build / "examples/bench_driver", [build / "examples/bench_driver"]),
+    "cpp": lambda build: Driver(build / "cpp/bench_driver", [build / "cpp/bench_driver"]),
 }
 
 SEARCHES = {f"api-{name}": shape for name, shape in pls.SHAPES.items()}
