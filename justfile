@@ -19,7 +19,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp
+test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.
@@ -74,7 +74,7 @@ operator-references:
 
 # Time outfold beside its peers. Name rows to run only those, or pass --help.
 [positional-arguments]
-bench *arguments:
+bench *arguments: compile-node
     cargo build --locked --release --workspace --lib --bins --examples
     @{{ quote(just_executable()) }} bench-driver-cpp
     python -m bench "$@"

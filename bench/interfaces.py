@@ -25,8 +25,8 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .harness import Timed, fastest, timed
-from .spectra import Array, Shape, simulate, snv
+from .harness import Steps, Timed, fastest, timed
+from .spectra import Array, Shape, Spectra, simulate, snv
 from .topics import pls
 
 BINDINGS = Path(__file__).parents[1] / "bindings"
@@ -42,12 +42,18 @@ class Driver(NamedTuple):
 # Each takes the folder of --binary, such as target/release or target/debug. Rust is first: the others are held to it.
 DRIVERS: dict[str, Callable[[Path], Driver]] = {
     "rust": lambda build: Driver(build / "examples/bench_driver", [build / "examples/bench_driver"]),
+    "node": lambda build: Driver(
+        build / "liboutfold_node.so",
+        ["node", BINDINGS / "node/bench/driver.mjs"],
+        {"OUTFOLD_ADDON": str(build / "liboutfold_node.so")},
+    ),
     "cpp": lambda build: Driver(build / "cpp/bench_driver", [build / "cpp/bench_driver"]),
 }
 
 SEARCHES = {f"api-{name}": shape for name, shape in pls.SHAPES.items()}
 PREDICT_ONE, PREDICT_ALL = "api-predict-one", "api-predict-all"
-NAMES = [*SEARCHES, PREDICT_ONE, PREDICT_ALL]
+ML_PLS = "api-ml-pls"
+NAMES = [*SEARCHES, PREDICT_ONE, PREDICT_ALL, ML_PLS]
 COLUMNS = {"Work": 15, "Rows × columns": 14, "From": 6, "Peer": 12, "Peer's time": 11, "Time": 9, "Ratio": 8}
 COLUMNS |= {"Of Rust's": 9, "Target": 22, "Value gap": 14}
 TOLERANCE = 1e-8
@@ -80,12 +86,32 @@ class Contest(NamedTuple):
     targets: Mapping[str, Target]
 
 
-def search(shape: Shape, options: argparse.Namespace) -> Contest:
-    data = simulate(shape, options.seed)
+def search_task(data: Spectra, pipeline: Steps, repeats: int) -> dict[str, Any]:
     labels = {"y": data.y.tolist(), "sample": data.sample.tolist(), "fold": data.fold.tolist()}
     roles = {"target": "y", "sample": "sample", "folds": "fold"}
-    job = {"data": roles, "pipeline": {"value": pls.pipeline(scale=False)}, "nested": False}
-    task = {"op": "search", "labels": labels, "job": job, "repeats": options.repeats}
+    job = {"data": roles, "pipeline": {"value": pipeline}, "nested": False}
+    return {"op": "search", "labels": labels, "job": job, "repeats": repeats}
+
+
+def write_task(task: dict[str, Any], x: Array, scratch: Path) -> Path:
+    x.astype("<f8").tofile(scratch / "x.f64")
+    shape = {"x": str(scratch / "x.f64"), "rows": x.shape[0], "columns": x.shape[1]}
+    (scratch / "task.json").write_text(json.dumps(task | shape))
+    return scratch / "task.json"
+
+
+def beside_ml_pls(shape: Shape, options: argparse.Namespace, scratch: Path) -> Contest:
+    """Every component count of scaled PLS. ml-pls has no preprocessing, and cannot centre without scaling."""
+    data, counts = simulate(shape, options.seed), {"n_components": {"_range_": [1, pls.COMPONENTS]}}
+    task = search_task(data, [{"model": {"class": "PLSRegression", "params": counts}}], options.repeats)
+    own = write_task(task | {"components": pls.COMPONENTS}, data.x, scratch)
+    peer = json.loads(call(["node", BINDINGS / "node/bench/ml-pls.mjs", own]))
+    return Contest(data.x, task, "ml-pls", Timed(peer["seconds"], np.array(peer["values"])), {"node": Target(ratio=10)})
+
+
+def search(shape: Shape, options: argparse.Namespace) -> Contest:
+    data = simulate(shape, options.seed)
+    task = search_task(data, pls.pipeline(scale=False), options.repeats)
     peer = pls.with_ikpls(data)
     targets = dict.fromkeys(DRIVERS, Target(share_of_rust=1.1)) | {"rust": Target(ratio=5)}
     return Contest(data.x, task, "ikpls", Timed(peer.seconds, np.sort(peer.scores)), targets)
@@ -145,12 +171,20 @@ def measure(
     name: str, drivers: Mapping[str, Driver], options: argparse.Namespace, shape: Shape | None
 ) -> Iterator[tuple[list[str], bool]]:
     """Each interface's row, and whether its values agree with the peer's. `shape` replaces that of a search."""
+    if name == ML_PLS:
+        drivers = {interface: driver for interface, driver in drivers.items() if interface == "node"}
+    if not drivers:
+        return
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        contest = search(shape or SEARCHES[name], options) if name in SEARCHES else prediction(name, options, scratch)
-        (rows, columns), peer, task, rust = contest.x.shape, contest.peer, scratch / "task.json", None
-        contest.x.astype("<f8").tofile(scratch / "x.f64")
-        task.write_text(json.dumps(contest.task | {"x": str(scratch / "x.f64"), "rows": rows, "columns": columns}))
+        if name == ML_PLS:
+            contest = beside_ml_pls(shape or pls.SHAPES["small"], options, scratch)
+        elif name in SEARCHES:
+            contest = search(shape or SEARCHES[name], options)
+        else:
+            contest = prediction(name, options, scratch)
+        (rows, columns), peer, rust = contest.x.shape, contest.peer, None
+        task = write_task(contest.task, contest.x, scratch)
         for interface, driver in drivers.items():
             answer = json.loads(call([*driver.command, task], driver.environment))
             seconds, values = answer["seconds"], np.array(answer["values"], dtype=float)
