@@ -31,6 +31,11 @@ conformance-jvm: build jvm-dev
 soak-jvm cycles="100000": build jvm-dev
     {{ java }} -Xms64m -Xmx64m -XX:+AlwaysPreTouch -cp {{ jvm_tests }} org.outfold.Soak {{ cycles }}
 
+# Compile the benchmarks' driver into that folder of Cargo's.
+[private]
+jvm-bench-driver folder="release":
+    javac -Xlint:all -Werror -encoding UTF-8 -d {{ quote(target / folder / "jvm-bench") }} bindings/jvm/outfold/src/main/java/org/outfold/*.java bindings/jvm/bench/Driver.java
+
 [private]
 jvm-dev:
     {{ maven_dev }} -pl outfold test-compile

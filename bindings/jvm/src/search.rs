@@ -31,6 +31,13 @@ fn stream_at(address: i64) -> Result<*mut FFI_ArrowArrayStream> {
     Ok(stream)
 }
 
+fn export(batch: &RecordBatch, address: i64) -> Result<()> {
+    let reader = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
+    // SAFETY: the caller vouches for the address, which holds no stream yet.
+    unsafe { stream_at(address)?.write(FFI_ArrowArrayStream::new(Box::new(reader))) };
+    Ok(())
+}
+
 /// One prediction of a matrix, into a `double[]` and perhaps an `int[]` of classes.
 struct Prediction<'a, 'l> {
     model: &'a Model,
@@ -111,15 +118,20 @@ natives! { env;
         table.to_arrow()?
     }
 
+    fn tableToIpc(table: Arc<Table>) -> Vec<u8> {
+        outfold::ipc::write(&table.to_arrow()?)?
+    }
+
+    fn tableToStream(table: Arc<Table>, address: i64) -> () {
+        export(&table.to_arrow()?, address)?;
+    }
+
     fn columnsToIpc(batch: RecordBatch) -> Vec<u8> {
         outfold::ipc::write(&batch)?
     }
 
     fn columnsToStream(batch: RecordBatch, address: i64) -> () {
-        let place = stream_at(address)?;
-        let reader = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
-        // SAFETY: the caller vouches for the address, which holds no stream yet.
-        unsafe { place.write(FFI_ArrowArrayStream::new(Box::new(reader))) };
+        export(&batch, address)?;
     }
 
     fn columnsToCsv(batch: RecordBatch) -> Vec<u8> {

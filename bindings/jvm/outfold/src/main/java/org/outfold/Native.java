@@ -29,6 +29,8 @@ final class Native {
     static native long tableOfStream(long address);
     static native long tableOfProvider(Bridge provider, String description);
     static native Object[] tableColumns(Table table);
+    static native byte[] tableToIpc(Table table);
+    static native void tableToStream(Table table, long address);
     static native byte[] columnsToIpc(Object[] columns);
     static native void columnsToStream(Object[] columns, long address);
     static native byte[] columnsToCsv(Object[] columns);

@@ -11,6 +11,7 @@ import java.nio.file.Path;
  * <p>The JVM gives one file to one class loader only, so each loader extracts a copy of its own.
  */
 final class NativeLibrary {
+    private static final String VERSION = "0.1.0";
     private static final String FILE = System.mapLibraryName("outfold_jvm");
     private static volatile boolean loaded;
 
@@ -34,6 +35,11 @@ final class NativeLibrary {
                 loadBundled();
             } else {
                 loadFile(Path.of(override).toAbsolutePath());
+            }
+            // Another release may pack its values otherwise.
+            String version = Json.trusted(Native.version()).get("version").asText();
+            if (!version.equals(VERSION)) {
+                throw new IOException("it is release " + version + ", and the jar is " + VERSION);
             }
         } catch (IOException | UnsatisfiedLinkError cause) {
             String hint = override != null ? "Point -Doutfold.library at the " + FILE + " of this release."

@@ -47,7 +47,17 @@ public final class Table extends Handle implements Input {
         return new Table(Native.tableOfStream(address));
     }
 
-    /** A copy on the Java heap. */
+    /** The bytes of an Arrow IPC stream. */
+    public byte[] toIpc() {
+        return Native.tableToIpc(this);
+    }
+
+    /** Writes a copy into the empty {@code ArrowArrayStream} at this address. A wrong address crashes the JVM. */
+    public void toArrowStream(long address) {
+        Native.tableToStream(this, address);
+    }
+
+    /** A copy on the Java heap. Series of differing lengths have no plain form, and leave only as Arrow. */
     public Columns columns() {
         return Columns.unpack(Native.tableColumns(this));
     }

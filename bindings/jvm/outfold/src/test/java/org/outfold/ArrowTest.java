@@ -1,5 +1,6 @@
 package org.outfold;
 
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -66,7 +67,7 @@ class ArrowTest extends Lab {
             org.apache.arrow.c.Data.exportArrayStream(allocator, reader, in);
             try (Table table = Table.fromArrowStream(in.memoryAddress())) {
                 assertEquals(CELLS, table.columns());
-                table.columns().toArrowStream(out.memoryAddress());
+                table.toArrowStream(out.memoryAddress());
             }
             expectCells(org.apache.arrow.c.Data.importArrayStream(allocator, out));
             assertThrows(OutfoldException.class, () -> Table.fromArrowStream(in.memoryAddress()));
@@ -81,6 +82,15 @@ class ArrowTest extends Lab {
             expectCells(new ArrowStreamReader(new ByteArrayInputStream(CELLS.toIpc()), allocator));
         }
         assertEquals("invalid_argument", code(() -> Table.fromIpc(new byte[] {1, 2, 3, 4, 5})));
+    }
+
+    @Test
+    void aColumnOfVectorsIsSearchedAsItsMatrixIs() {
+        try (Table table = Table.of(Columns.builder().addVectors("x", 3, X.values()).build());
+             Run run = Outfold.run(pls().build(), table)) {
+            assertArrayEquals(Y, run.oof().numbers("target_pred"), 1e-10);
+            assertEquals(ROWS, table.columns().rows());
+        }
     }
 
     @Test

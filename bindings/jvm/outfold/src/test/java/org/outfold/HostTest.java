@@ -1,6 +1,7 @@
 package org.outfold;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -8,15 +9,20 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.outfold.conformance.Host;
 
 class HostTest extends Lab {
     private static final Job MEANS = job("[{model: {class: Mean, params: {shift: {_or_: [5, 0, 1]}}}}]").build();
@@ -140,6 +146,36 @@ class HostTest extends Lab {
     }
 
     @Test
+    void aControllerThatHoldsFeaturesGetsPiecesOfTheProvidersViews() throws IOException {
+        Json lab = Json.parse(Files.readString(Path.of("bindings/conformance/data/values.json"))).get("lab");
+        Steps.DataPlan plan = Steps.planData(lab.get("request"));
+        Json description = Json.of(Map.of("schema", lab.get("request").get("schema"), "envelope", plan.envelope()));
+        Host host = new Host();
+        Consumer<Task> check = task -> Stream.of(task.train(), task.input()).filter(Objects::nonNull).forEach(rows -> {
+            Task.Piece piece = rows.pieces().get(0);
+            assertNull(rows.features());
+            assertNull(piece.producer());
+            assertEquals(((Provider.View) host.held.get(piece.handle())).identity().rows(), piece.rows().length);
+            assertEquals(rows.count(), rows.pieces().stream().mapToInt(each -> each.positions().length).sum());
+        });
+        Means means = new Means(check) {
+            @Override
+            public List<Json> manifests() {
+                return List.of(super.manifests().get(0)
+                    .with("capabilities", List.of("emits_predictions", "emits_artifacts", "holds_features")));
+            }
+        };
+        Job job = Job.of(MEANS.document().with("data", Map.of()));
+        try (Provider provider = Provider.builder(plan.envelope()).target(lab.get("targets").get(0)).build();
+             Table table = Table.of(host.relay(provider), description);
+             OutfoldRuntime runtime = OutfoldRuntime.builder().controller(means).build();
+             Run run = runtime.run(job, table)) {
+            assertEquals(3, run.leaderboard().rows());
+        }
+        assertEquals(Map.of(), host.held);
+    }
+
+    @Test
     void whatACacheThrowsComesBackAsItself() {
         RuntimeException thrown = new UncheckedIOException(new IOException("disk full"));
         PredictionCache cache = new PredictionCache() {
@@ -153,8 +189,7 @@ class HostTest extends Lab {
                 return Optional.empty();
             }
         };
-        Job stack = job("[{branch: [[{model: PLSRegression}], [{model: Ridge}]]},"
-            + " {merge: predictions}, {model: Ridge}]").build();
+        Job stack = job(STACK).build();
         try (OutfoldRuntime runtime = OutfoldRuntime.builder().predictionCache(cache).build()) {
             assertSame(thrown, assertThrows(RuntimeException.class, () -> runtime.run(stack, X)));
         }

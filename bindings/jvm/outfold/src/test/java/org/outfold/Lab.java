@@ -18,6 +18,8 @@ abstract class Lab {
     static final Matrix X =
         Matrix.of(ROWS, 3, IntStream.range(0, ROWS * 3).mapToDouble(at -> Math.sin(at * at)).toArray());
     static final double[] Y = IntStream.range(0, ROWS).mapToDouble(row -> truth(X.row(row))).toArray();
+    static final String STACK =
+        "[{branch: [[{model: PLSRegression}], [{model: Ridge}]]}, {merge: predictions}, {model: Ridge}]";
 
     static double truth(double[] row) {
         return 1 + 2 * row[0] - row[2];

@@ -2,6 +2,7 @@ package org.outfold;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -13,6 +14,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
@@ -93,6 +95,25 @@ class ModelTest extends Lab {
                 }
             }
             assertEquals("damaged_model", code(() -> Outfold.load(Arrays.copyOf(model.toBytes(), 100))));
+        }
+    }
+
+    @Test
+    void anIntervalSurroundsItsPrediction() {
+        Job job = job("[{model: Ridge}]").build();
+        try (Run run = Outfold.run(job, X); Model model = run.model()) {
+            Columns table = model.predictTable(Json.of(Map.of("interval", 0.8)), X).table();
+            assertTrue(table.numbers("target_lower")[0] < table.numbers("target_pred")[0]);
+            assertTrue(table.numbers("target_upper")[0] > table.numbers("target_pred")[0]);
+        }
+    }
+
+    @Test
+    void anExplanationGivesTheTablesThatItLists() {
+        try (Model model = fit(); Run explained = model.explain(X)) {
+            List<String> names = explained.summary().get("tables").asTextList();
+            assertFalse(names.isEmpty());
+            names.forEach(name -> assertTrue(explained.table(name).rows() > 0, name));
         }
     }
 

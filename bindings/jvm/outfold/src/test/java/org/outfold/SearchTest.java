@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -88,12 +89,13 @@ class SearchTest extends Lab {
     }
 
     @Test
-    void aRunsFolderReplaysAndExports(@TempDir Path folder) {
+    void aRunsFolderReplaysAndExports(@TempDir Path folder) throws IOException {
         Path out = folder.resolve("run");
         try (Run run = Outfold.run(pls().out(out).build(), X);
              Run replay = Outfold.replay(Json.of(Map.of("bundle", out, "phase", "PREDICT")), X)) {
             assertArrayEquals(Y, replay.table("result").numbers("target_pred"), 1e-10);
-            assertEquals(run.summary().get("cv_score").asDouble(), run.leaderboard().numbers("rmse")[0]);
+            run.oof().saveCsv(folder.resolve("oof.csv"));
+            assertEquals(Files.readString(out.resolve("oof.csv")), Files.readString(folder.resolve("oof.csv")));
         }
         Json request = Json.of(Map.of("run", out, "format", "prov", "out", folder.resolve("prov.json")));
         assertTrue(Files.exists(Outfold.exportProvenance(request).path()));

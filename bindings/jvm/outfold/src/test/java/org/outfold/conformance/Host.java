@@ -25,9 +25,9 @@ import org.outfold.Provider;
 import org.outfold.Task;
 
 /** The controller, the stores and the provider that the script's README describes. */
-final class Host implements ArtifactStore, PredictionCache {
+public final class Host implements ArtifactStore, PredictionCache {
     /** Fitted means, data and views, by id. */
-    final Map<Long, Object> held = new ConcurrentHashMap<>();
+    public final Map<Long, Object> held = new ConcurrentHashMap<>();
     private final Map<String, byte[]> shelf = new ConcurrentHashMap<>();
     private final AtomicLong lastId = new AtomicLong();
 
@@ -153,7 +153,7 @@ final class Host implements ArtifactStore, PredictionCache {
     }
 
     /** A provider that passes each call on to a built-in one. */
-    DataProvider relay(Provider provider) {
+    public DataProvider relay(Provider provider) {
         return new DataProvider() {
             @Override
             public long materialize(Json request) {

@@ -94,7 +94,7 @@ final class Session {
             case "from_columns" -> Table.of(columns(step.get("columns")));
             case "from_matrix" -> Table.of(matrix(step.get("matrix")));
             case "from_arrow" -> Table.fromIpc(Files.readAllBytes(data.resolve(text.apply("file"))));
-            case "through_arrow" -> Table.fromIpc(table.columns().toIpc());
+            case "through_arrow" -> Table.fromIpc(table.toIpc());
             case "from_provider" -> Table.of(host.relay(provider), step.get("description"));
             case "cells" -> cells(table.columns());
             case "data_plan" -> {
