@@ -19,7 +19,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node
+test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.
@@ -77,4 +77,5 @@ operator-references:
 bench *arguments: compile-node
     cargo build --locked --release --workspace --lib --bins --examples
     @{{ quote(just_executable()) }} bench-driver-cpp
+    @{{ quote(just_executable()) }} jvm-bench-driver
     python -m bench "$@"

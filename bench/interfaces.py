@@ -48,6 +48,10 @@ DRIVERS: dict[str, Callable[[Path], Driver]] = {
         {"OUTFOLD_ADDON": str(build / "liboutfold_node.so")},
     ),
     "cpp": lambda build: Driver(build / "cpp/bench_driver", [build / "cpp/bench_driver"]),
+    "jvm": lambda build: Driver(
+        build / "jvm-bench/Driver.class",
+        ["java", f"-Doutfold.library={build / 'liboutfold_jvm.so'}", "-cp", build / "jvm-bench", "Driver"],
+    ),
 }
 
 SEARCHES = {f"api-{name}": shape for name, shape in pls.SHAPES.items()}
