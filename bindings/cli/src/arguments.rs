@@ -102,6 +102,9 @@ pub struct Predict {
     /// [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<usize>>,
+    /// About the most megabytes that reading a lone file takes [default: 256]
+    #[arg(long, value_name = "MB")]
+    pub memory: Option<NonZero<usize>>,
     /// Write the CSV to this file instead of standard output
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub out: Option<PathBuf>,

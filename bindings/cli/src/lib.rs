@@ -126,12 +126,18 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
 }
 
 fn predict(arguments: &Predict, as_json: bool) -> Result<()> {
-    let Predict { model, sources, sample, interval, domain, threads, out, adapters } = arguments;
-    let options = json!({"sample": sample, "interval": interval, "domain": domain, "threads": threads});
+    let Predict { model, sources, sample, interval, domain, threads, out, adapters, .. } = arguments;
+    let mut options = json!({"sample": sample, "interval": interval, "domain": domain, "threads": threads});
     let inputs = sources.iter().map(|source| files::name_and_path(source).1).chain([model.as_path()]);
     let out = out.as_deref().map(|out| files::destination(out, inputs)).transpose()?;
     let model = adapters.runtime()?.load(model)?;
-    let predicted = model.predict(&Tables::of_sources(sources, *threads)?.inputs(), options)?;
+    let predicted = match &sources[..] {
+        [only] if let (None, Some(file)) = (files::name_and_path(only).0, only.to_str()) => {
+            (options["file"], options["memory_mb"]) = (file.into(), json!(arguments.memory));
+            model.predict(&[], options)?
+        }
+        _ => model.predict(&Tables::of_sources(sources, *threads)?.inputs(), options)?,
+    };
     terminal::warn(predicted.notes.iter().map(|note| format!("note: {note}")));
     write_table(&predicted.table, out, as_json)
 }

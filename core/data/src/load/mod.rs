@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use blocks::first_gap;
-pub use new_data::load_new;
+pub use new_data::{declared_samples, load_new};
 pub use provided::{Described, Outline, Provided, ProvidedData};
 pub use schema::{BlockSchema, ColumnSchema, Columns, InputSchema, SourceSchema};
 
@@ -63,6 +63,8 @@ pub struct NewData {
     pub dataset: Dataset,
     /// The samples in the order of the input.
     pub listing: Vec<u32>,
+    /// The column that named the samples.
+    pub sample: Option<String>,
     pub notes: Vec<String>,
 }
 

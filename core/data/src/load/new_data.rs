@@ -7,15 +7,19 @@ use crate::roles::features::counts_rows;
 use crate::roles::names::{self, IdName};
 use crate::roles::sheet::{Column, Sheet};
 use crate::roles::specimens::distinct;
-use crate::{Cohort, Dataset, Error, Features, Result, Table};
+use crate::{Cohort, Dataset, Error, Features, Labels, Result, Table};
 
 /// Reads data to predict. `sample` names its column of sample ids, if that is not the training data's.
 pub fn load_new(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<NewData> {
-    // Training offers to leave a column out, which a trained model cannot do.
-    read(schema, inputs, sample).map_err(|error| match error.code.as_str() {
+    read(schema, inputs, sample).map_err(without_training_hint)
+}
+
+/// Training offers to leave a column out, which a trained model cannot do.
+fn without_training_hint(error: Error) -> Error {
+    match error.code.as_str() {
         "gap_in_spectrum" | "empty_id" => error.with_hint("Fill the cell, or remove its row."),
         _ => error,
-    })
+    }
 }
 
 fn read(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<NewData> {
@@ -24,8 +28,7 @@ fn read(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<
         return Err(Error::validation("no_source", "there is no table to predict", "Give at least one."));
     };
     rows::check_routed(&sheets, schema)?;
-    let is_needed = |name: &&str| sheets.len() > 1 || matches!(first.find(name), Ok(Some(_)));
-    let mut sample = sample.or(schema.sample.as_deref().filter(is_needed));
+    let mut sample = declared(schema, &sheets, sample);
     let mut notes: Vec<String> = sheets.iter().flat_map(|sheet| sheet.table.notes()).cloned().collect();
     let mut others: Vec<&str> =
         schema.targets.iter().chain(&schema.routed_by).chain(&schema.tags).map(String::as_str).collect();
@@ -46,19 +49,30 @@ fn read(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<
     notes.extend(sources.iter().filter_map(gap_note));
     if sheets.iter().all(|sheet| sheet.table.rows() == 0) {
         let (cohort, features) = (Cohort::of_independent_rows(0), Features { blocks: Vec::new() });
-        return Ok(NewData { dataset: Dataset { cohort, features, targets: None }, listing: Vec::new(), notes });
+        return Ok(NewData {
+            dataset: Dataset { cohort, features, targets: None },
+            listing: Vec::new(),
+            sample: None,
+            notes,
+        });
     }
     let assembled = assemble(&Parts { sources, order: SampleOrder::AsGiven, ..Parts::default() }, schema)?;
     notes.extend(assembled.notes);
-    let (n_rows, n_samples) = (assembled.dataset.cohort.n_rows(), assembled.dataset.cohort.n_samples());
-    if let Some(sample) = sample.filter(|_| n_samples < n_rows) {
-        let plural = if n_samples == 1 { "" } else { "s" };
-        notes.push(format!(
-            "{n_rows} rows make {n_samples} sample{plural}: rows that share a `{sample}` get one prediction."
-        ));
-    }
     let listing = (0..assembled.dataset.cohort.n_samples() as u32).collect();
-    Ok(NewData { dataset: assembled.dataset, listing, notes })
+    Ok(NewData { dataset: assembled.dataset, listing, sample: sample.map(str::to_owned), notes })
+}
+
+/// The column of sample ids that the caller or the training data names, unless a lone table lacks the latter.
+fn declared<'a>(schema: &'a InputSchema, sheets: &[Sheet], sample: Option<&'a str>) -> Option<&'a str> {
+    let is_needed = |name: &&str| sheets.len() > 1 || matches!(sheets[0].find(name), Ok(Some(_)));
+    sample.or(schema.sample.as_deref().filter(is_needed))
+}
+
+/// Each row's sample, if [`load_new`] would combine rows of this lone table.
+pub fn declared_samples(schema: &InputSchema, table: &Table, sample: Option<&str>) -> Result<Option<Labels>> {
+    let sheet = [Sheet::new("data", table)];
+    let samples = declared(schema, &sheet, sample).map(|name| sheet[0].samples(Some(name)));
+    samples.transpose().map_err(without_training_hint)
 }
 
 /// The column that evidently names each row, and is neither a feature nor among the `others`.

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 
 use super::builder::{Builder, CELLS_PER_TASK, Findings};
 use super::number::Mark;
-use super::{Kind, Table, axis, check_size, is_missing};
+use super::{Kind, Spill, Table, axis, check_size, is_missing};
 use crate::{Error, Result};
 
 /// How a field becomes columns.
@@ -37,7 +37,7 @@ impl Shape {
 impl Table {
     /// A list column whose rows have one length becomes the columns `name_0`, `name_1` and so on.
     pub fn from_arrow(origin: &str, reader: impl RecordBatchReader) -> Result<Self> {
-        Self::from_batches(origin, &reader.schema(), reader, 0)
+        Self::from_batches(origin, &reader.schema(), reader, 0, None)
     }
 
     pub(super) fn from_batches(
@@ -45,6 +45,7 @@ impl Table {
         schema: &Schema,
         mut batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
         expected_rows: usize,
+        mut spill: Option<Spill>,
     ) -> Result<Self> {
         let failed = |cause| damaged(origin, cause);
         // Whether lists have one length is known only at the end. Otherwise each batch is let go once it is copied.
@@ -73,7 +74,11 @@ impl Table {
             {
                 return Err(damaged(origin, "a batch does not match the schema"));
             }
-            append(&mut builder, &batch, &shapes, expected_rows)?;
+            if let Some(spill) = spill.as_mut().filter(|spill| spill.is_due(&builder)) {
+                (spill.take)(builder.finish())?;
+            }
+            let room = Spill::room(&spill, &builder, expected_rows);
+            append(&mut builder, &batch, &shapes, room)?;
         }
         Ok(builder.finish())
     }

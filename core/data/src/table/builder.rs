@@ -43,6 +43,12 @@ pub struct Column {
     marks: [bool; 2],
 }
 
+impl Column {
+    pub fn emptied(&self) -> Self {
+        Self { kind: Kind::Empty, written: Written::default(), series: None, ..*self }
+    }
+}
+
 /// What one task found beside numbers.
 #[derive(Default)]
 pub struct Findings {
@@ -118,7 +124,7 @@ impl Builder {
             columns: columns.collect(),
             rows: 0,
             widths,
-            numbering: Numbering::Rows,
+            numbering: Numbering::Rows(0),
             notes: Vec::new(),
             trusts_points: true,
             lone_point_is_decimal: true,
@@ -189,24 +195,42 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self) -> Table {
+    /// Takes the rows so far. More may follow, as another part.
+    pub fn finish(&mut self) -> Table {
         self.settle_marks();
+        let rows = std::mem::take(&mut self.rows);
         let stores = [0, 1].map(|store| {
             let mut values = std::mem::take(&mut self.stores[store]);
-            values.truncate(self.rows * self.widths[store]);
+            values.truncate(rows * self.widths[store]);
             values.shrink_to_fit();
-            Arc::new(Matrix::new(self.rows, self.widths[store], values))
+            Arc::new(Matrix::new(rows, self.widths[store], values))
         });
-        let Self { origin, names, columns, numbering, notes, .. } = self;
-        let mut table = Table { origin, names, columns, stores, numbering, notes, bare: false, from_file: false };
-        for col in 0..table.cols() {
-            table.columns[col].kind = match () {
-                () if table.columns[col].series.is_some() => Kind::Series,
-                () if table.strays(col).next().is_some() => Kind::Text,
-                () if table.stored(col).any(|value| !value.is_nan()) => Kind::Number,
+        let emptied = self.columns.iter().map(Column::emptied).collect();
+        let next = Numbering::Rows(if let Numbering::Rows(before) = self.numbering { before + rows } else { 0 });
+        let table = Table {
+            origin: self.origin.clone(),
+            names: self.names.clone(),
+            columns: std::mem::replace(&mut self.columns, emptied),
+            stores,
+            numbering: std::mem::replace(&mut self.numbering, next),
+            notes: std::mem::take(&mut self.notes),
+            bare: false,
+            from_file: false,
+        };
+        table.with_kinds()
+    }
+}
+
+impl Table {
+    pub(super) fn with_kinds(mut self) -> Self {
+        for col in 0..self.cols() {
+            self.columns[col].kind = match () {
+                () if self.columns[col].series.is_some() => Kind::Series,
+                () if self.strays(col).next().is_some() => Kind::Text,
+                () if self.stored(col).any(|value| !value.is_nan()) => Kind::Number,
                 () => Kind::Empty,
             };
         }
-        table
+        self
     }
 }

@@ -9,7 +9,7 @@ use super::builder::{BLOCK, Builder, CELLS_PER_TASK, Findings};
 use super::layout::{self, HEAD, Layout, Row, TAIL};
 use super::number::{self, Mark};
 use super::records::{Dialect, Record, Window};
-use super::{Kind, Numbering, Table, axis, check_size, excerpt};
+use super::{Kind, Numbering, Spill, Table, axis, check_size, excerpt};
 use crate::{Error, Result};
 
 /// What is known about text that renders a sheet, with tabs between its cells.
@@ -20,7 +20,13 @@ pub struct Sheet {
 }
 
 /// Reads text of about `size` bytes.
-pub fn read(origin: &str, mut source: impl Read + Send, size: u64, sheet: Option<Sheet>) -> Result<Table> {
+pub fn read(
+    origin: &str,
+    mut source: impl Read + Send,
+    size: u64,
+    sheet: Option<Sheet>,
+    mut spill: Option<Spill>,
+) -> Result<Table> {
     let mut window = Window::new();
     window.extend(&mut source, origin)?;
     let dialect = loop {
@@ -82,7 +88,7 @@ pub fn read(origin: &str, mut source: impl Read + Send, size: u64, sheet: Option
             skipped.add("totals or remarks below the data", &window, &footer);
         }
         lines.extend(records.iter().map(|record| record.line));
-        let expected_rows = if window.is_last { records.len() } else { expected_rows };
+        let expected_rows = if window.is_last { records.len() } else { Spill::room(&spill, &builder, expected_rows) };
         if window.is_last {
             parser.append(&mut builder, &window, &records, expected_rows)?;
             break;
@@ -95,20 +101,27 @@ pub fn read(origin: &str, mut source: impl Read + Send, size: u64, sheet: Option
         let (parsed, read) = rayon::join(|| parser.append(&mut builder, &window, &records, expected_rows), read_on);
         parsed.and(read)?;
         std::mem::swap(&mut window, &mut next);
+        if let Some(spill) = spill.as_mut().filter(|spill| spill.is_due(&builder)) {
+            (spill.take)(finish(&mut builder, dialect, std::mem::take(&mut lines)))?;
+        }
     }
 
-    builder.numbering = Numbering::Listed(dialect.word(), lines);
     builder.notes = skipped.notes(origin);
     if layout.has_row_names {
         builder
             .notes
             .push(format!("{origin}: the header is one cell short, so the first column was read as row names."));
     }
+    Ok(finish(&mut builder, dialect, lines))
+}
+
+fn finish(builder: &mut Builder, dialect: Dialect, lines: Vec<u32>) -> Table {
+    builder.numbering = Numbering::Listed(dialect.word(), lines);
     let mut table = builder.finish();
     let columns = table.names.drain(..).zip(table.columns.drain(..));
     (table.names, table.columns) =
         columns.filter(|(name, column)| !name.is_empty() || column.kind != Kind::Empty).unzip();
-    Ok(table)
+    table
 }
 
 /// The lines that are not data, by what they were taken for, with the start of the first.

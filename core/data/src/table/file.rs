@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use rayon::prelude::*;
 
 use super::arrow::damaged;
-use super::{MAX_FILE_BYTES, Table, delimited, too_large, workbook};
+use super::{MAX_FILE_BYTES, Spill, Table, delimited, too_large, workbook};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -55,10 +55,15 @@ impl Format {
 impl Table {
     /// Reads delimited text, Parquet, Arrow IPC or an xlsx workbook.
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { from_file: true, ..Self::decode(path)? })
+        Self::read_in_parts(path, None)
     }
 
-    fn decode(path: &Path) -> Result<Self> {
+    /// Gives the last part, with the notes on the whole file. A workbook is one part.
+    pub fn read_in_parts(path: &Path, spill: Option<Spill>) -> Result<Self> {
+        Ok(Self { from_file: true, ..Self::decode(path, spill)? })
+    }
+
+    fn decode(path: &Path, spill: Option<Spill>) -> Result<Self> {
         let (origin, failed) = (&path.display().to_string(), |cause| Error::reading(path, cause));
         let mut file = File::open(path).map_err(failed)?;
         let size = file.metadata().map_err(failed)?.len();
@@ -76,19 +81,23 @@ impl Table {
         if let Format::Text = format {
             let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((UTF_8, 0));
             if encoding == UTF_8 {
-                return delimited::read(origin, start[mark..].chain(file), size, None);
+                return delimited::read(origin, start[mark..].chain(file), size, None, spill);
             }
             file.read_to_end(&mut start).map_err(failed)?;
             let text = encoding.decode(&start).0;
-            return delimited::read(origin, text.as_bytes(), text.len() as u64, None);
+            return delimited::read(origin, text.as_bytes(), text.len() as u64, None, spill);
         }
         file.rewind().map_err(failed)?;
         let broken = |cause| damaged(origin, cause);
         let read = || match format {
-            Format::Parquet => read_parquet(origin, path, &file),
-            Format::ArrowFile => Self::from_arrow(origin, open_arrow_file(file, size).map_err(broken)?),
+            Format::Parquet => read_parquet(origin, path, &file, spill),
+            Format::ArrowFile => {
+                let reader = open_arrow_file(file, size).map_err(broken)?;
+                Self::from_batches(origin, &reader.schema(), reader, 0, spill)
+            }
             Format::ArrowStream => {
-                Self::from_arrow(origin, StreamReader::try_new_buffered(file, None).map_err(broken)?)
+                let reader = StreamReader::try_new_buffered(file, None).map_err(broken)?;
+                Self::from_batches(origin, &reader.schema(), reader, 0, spill)
             }
             Format::Workbook | Format::Text => workbook::read(origin, file),
         };
@@ -116,7 +125,7 @@ pub fn open_arrow_file(mut file: File, size: u64) -> Result<FileReader<BufReader
 }
 
 /// Each thread decodes a share of the columns.
-fn read_parquet(origin: &str, path: &Path, file: &File) -> Result<Table> {
+fn read_parquet(origin: &str, path: &Path, file: &File, spill: Option<Spill>) -> Result<Table> {
     let metadata = ArrowReaderMetadata::load(file, Default::default()).map_err(|cause| damaged(origin, cause))?;
     let schema = metadata.schema();
     let fields: Vec<usize> = (0..schema.fields().len()).collect();
@@ -136,9 +145,10 @@ fn read_parquet(origin: &str, path: &Path, file: &File) -> Result<Table> {
         (!shares.as_ref().is_ok_and(Vec::is_empty)).then(|| shares.and_then(join))
     });
     let rows = usize::try_from(metadata.metadata().file_metadata().num_rows()).unwrap_or(0);
-    let table = Table::from_batches(origin, schema, batches, rows)?;
-    if table.rows() != rows && table.cols() > 0 {
-        return Err(damaged(origin, format!("it lists {rows} rows and holds {}", table.rows())));
+    let table = Table::from_batches(origin, schema, batches, rows, spill)?;
+    let held = table.numbering.of(table.rows()).1 - 1;
+    if held != rows && table.cols() > 0 {
+        return Err(damaged(origin, format!("it lists {rows} rows and holds {held}")));
     }
     Ok(table)
 }

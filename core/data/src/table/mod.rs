@@ -7,6 +7,7 @@ mod delimited;
 mod file;
 mod layout;
 mod number;
+mod parts;
 mod records;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 pub use axis::axis_value;
 pub use file::open_arrow_file;
 pub use number::is_missing;
+pub use parts::Spill;
 pub use write::write_csv;
 
 use crate::{Error, Matrix, Result};
@@ -49,9 +51,19 @@ pub enum Kind {
 /// How the user counts rows.
 #[derive(Clone, Debug)]
 enum Numbering {
-    Rows,
+    /// After so many rows of earlier parts.
+    Rows(usize),
     /// The word for a row, such as "line", and each row's number.
     Listed(&'static str, Vec<u32>),
+}
+
+impl Numbering {
+    fn of(&self, row: usize) -> (&'static str, usize) {
+        match self {
+            Self::Rows(before) => ("row", before + row + 1),
+            Self::Listed(word, numbers) => (word, numbers[row] as usize),
+        }
+    }
 }
 
 /// Named columns of cells. Rows and columns are indexed from 0, and an index out of range panics.
@@ -117,10 +129,8 @@ impl Table {
 
     /// A row or a cell as the user finds it: ``a.csv, line 7, column `fat` ``. Counts start at 1.
     pub fn place(&self, row: usize, col: Option<usize>) -> String {
-        let row = match &self.numbering {
-            Numbering::Rows => format!("{}, row {}", self.origin, row + 1),
-            Numbering::Listed(word, numbers) => format!("{}, {word} {}", self.origin, numbers[row]),
-        };
+        let (word, number) = self.numbering.of(row);
+        let row = format!("{}, {word} {number}", self.origin);
         match col {
             None => row,
             Some(col) if self.names[col].is_empty() => format!("{row}, unnamed column {}", col + 1),

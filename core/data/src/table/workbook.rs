@@ -41,7 +41,7 @@ pub fn read(origin: &str, file: File) -> Result<Table> {
         ));
     };
 
-    let mut table = delimited::read(&place, text.as_bytes(), text.len() as u64, Some(Sheet { mark }))?;
+    let mut table = delimited::read(&place, text.as_bytes(), text.len() as u64, Some(Sheet { mark }), None)?;
     if sheets.len() > 1 {
         let others = quote_some(sheets.iter().map(|sheet| &sheet.name).filter(|other| *other != name), 10);
         table.notes.insert(0, format!("{origin}: read sheet `{name}`, and not {others}."));

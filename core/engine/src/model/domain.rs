@@ -1,5 +1,7 @@
 //! How far samples lie from the training data.
 
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
 use outfold_data::{Arrays, Dataset, Features, Matrix, Result, reduce};
 
 use super::{Model, Value, arrays};
@@ -81,12 +83,16 @@ impl Model {
     }
 }
 
-/// Adds `t2_ratio`, `q_ratio` and `outside_domain`. Gives a note if any sample is outside.
-pub(super) fn add_columns(columns: &mut Columns, distances: &[Distance]) -> Option<String> {
+/// Adds `t2_ratio`, `q_ratio` and `outside_domain`.
+pub(super) fn add_columns(columns: &mut Columns, distances: &[Distance]) {
     columns.numbers("t2_ratio", distances.iter().map(|distance| Some(distance.t2)));
     columns.numbers("q_ratio", distances.iter().map(|distance| Some(distance.q)));
     columns.flags("outside_domain", distances.iter().map(|distance| distance.is_outside()));
-    let (outside, all) = (distances.iter().filter(|distance| distance.is_outside()).count(), distances.len());
+}
+
+/// Counts the samples outside, if predictions end with those columns.
+pub(super) fn note(predictions: &RecordBatch) -> Option<String> {
+    let (outside, all) = (predictions.columns().last()?.as_boolean_opt()?.true_count(), predictions.num_rows());
     (outside > 0).then(|| {
         format!(
             "Samples unlike the training data ({outside} of {all}) have `outside_domain` set. Doubt their predictions."

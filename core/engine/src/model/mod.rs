@@ -8,7 +8,10 @@ mod file;
 mod interval;
 mod profile;
 mod refit;
+mod streamed;
 
+use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
@@ -84,6 +87,10 @@ pub struct PredictOptions {
     pub interval: Option<f64>,
     /// Whether to flag the samples that are unlike the training data. The default is on.
     pub domain: Option<bool>,
+    /// The file of a lone source, in place of any input. It is read a part at a time, so it may exceed the memory.
+    pub file: Option<PathBuf>,
+    /// About the most that reading a `file` takes, beside the predictions. The default is 256.
+    pub memory_mb: Option<NonZero<usize>>,
     /// The default is one for each core. It never changes a result.
     pub threads: Option<usize>,
 }
@@ -153,11 +160,18 @@ impl Model {
     /// Predicts a row for each sample, or for each input row where there is no sample column.
     pub fn predict(&self, sources: &[Input], options: Option<&PredictOptions>) -> Result<Predicted> {
         let options = &options.cloned().unwrap_or_default();
-        self.drive(options.threads, || self.predicted(self.read(sources, options.sample.as_deref())?, options))
+        self.drive(options.threads, || match (&options.file, sources) {
+            (None, _) => self.predicted(self.read(sources, options.sample.as_deref())?, options),
+            (Some(file), []) => self.predict_file(file, options),
+            (Some(_), _) => Err(beside_inputs()),
+        })
     }
 
     /// Predicts each sample of a host's data. Its features stay there if every operator can read them there.
     pub fn predict_provided(&self, data: &Arc<Provided>, options: &PredictOptions) -> Result<Predicted> {
+        if options.file.is_some() {
+            return Err(beside_inputs());
+        }
         gate::drive(true, options.threads, || self.predicted(self.load_provided(data)?, options))
     }
 
@@ -181,8 +195,23 @@ impl Model {
     }
 
     pub(crate) fn predicted(&self, data: NewData, options: &PredictOptions) -> Result<Predicted> {
+        let table = self.predict_table(&data, options)?;
+        Ok(self.noted(table, data.notes, data.dataset.cohort.n_rows(), data.sample))
+    }
+
+    /// Adds to the notes from reading so many rows, whose samples a column may have named.
+    fn noted(&self, table: RecordBatch, notes: Vec<String>, rows: usize, sample: Option<String>) -> Predicted {
+        let (samples, plural) = (table.num_rows(), if table.num_rows() == 1 { "" } else { "s" });
+        let repeats = sample.filter(|_| samples < rows).map(|sample| {
+            format!("{rows} rows make {samples} sample{plural}: rows that share a `{sample}` get one prediction.")
+        });
+        let notes = self.notes().into_iter().chain(notes).chain(repeats).chain(domain::note(&table)).collect();
+        Predicted { table, notes }
+    }
+
+    fn predict_table(&self, data: &NewData, options: &PredictOptions) -> Result<RecordBatch> {
         let bounds = options.interval.map(|level| self.error_bounds(level)).transpose()?;
-        let values = self.predict_listed(&data)?;
+        let values = self.predict_listed(data)?;
         let mut columns = Columns::default();
         columns
             .text("sample", data.listing.iter().map(|&sample| Some(&data.dataset.cohort.sample_ids[sample as usize])));
@@ -190,11 +219,8 @@ impl Model {
         (0..self.outputs().targets.len()).for_each(|target| columns.predictions(self.outputs(), target, &rows));
         bounds.iter().for_each(|bounds| self.add_intervals(&mut columns, &values, bounds));
         let flagged = (options.domain != Some(false)).then(|| self.distances(&data.dataset, &data.listing));
-        let note = flagged.transpose()?.flatten().and_then(|distances| domain::add_columns(&mut columns, &distances));
-        Ok(Predicted {
-            table: columns.finish(),
-            notes: self.notes().into_iter().chain(data.notes).chain(note).collect(),
-        })
+        flagged.transpose()?.flatten().iter().for_each(|distances| domain::add_columns(&mut columns, distances));
+        Ok(columns.finish())
     }
 
     /// Tells of hosts whose version is not the one that fitted the model.
@@ -278,4 +304,8 @@ impl Model {
         };
         Walk::new([output], &|node| &inputs[node]).get(output, &mut compute)
     }
+}
+
+fn beside_inputs() -> Error {
+    Error::validation("invalid_option", "`file` is given beside other inputs", "Give one or the other.")
 }

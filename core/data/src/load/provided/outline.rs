@@ -116,7 +116,7 @@ impl Outline {
         let assembled = assemble(&Parts { sources, order: SampleOrder::AsGiven, ..Parts::default() }, schema)?;
         notes.extend(assembled.notes);
         let listing = (0..assembled.dataset.cohort.n_samples() as u32).collect();
-        Ok(NewData { dataset: assembled.dataset, listing, notes })
+        Ok(NewData { dataset: assembled.dataset, listing, sample: None, notes })
     }
 
     /// For each block of a held dataset: the provider's source, and the row of the relations for each row.

@@ -193,7 +193,7 @@ fn arbitrary_text_never_panics() {
     let mut tables = 0;
     for _ in 0..20_000 {
         let text: String = (0..rng.random_range(0..14)).map(|_| pieces[rng.random_range(0..pieces.len())]).collect();
-        if let Ok(table) = delimited::read("a", text.as_bytes(), text.len() as u64, None) {
+        if let Ok(table) = delimited::read("a", text.as_bytes(), text.len() as u64, None, None) {
             tables += 1;
             for col in 0..table.cols() {
                 assert_eq!(table.text(col).len(), table.rows());
