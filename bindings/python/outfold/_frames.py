@@ -1,6 +1,7 @@
 """Arrays, pandas frames and Arrow streams, as the native module takes them."""
 
 import datetime
+import numbers
 import re
 import sys
 from collections.abc import Mapping
@@ -94,9 +95,14 @@ def to_column(name: str, values: Any) -> Column:
     if kind == "M":
         return name, "text", [None if cell == "NaT" else cell for cell in np.datetime_as_string(array).tolist()]
     cells = array.tolist()
+    if kind == "O":
+        types = {type(cell) for cell in cells} - {type(None)}
+        kind = "b" if types == {bool} else "i" if types == {int} else "f" if types == {float} else kind
+    if kind == "f":
+        return name, "floats", np.array(cells, np.float64)
     if kind == "b":
         return name, "flags", cells
-    if kind in "iu" and max(cells, default=0) < 2**63:
+    if kind in "iu" and (array.dtype.kind == "i" or max(map(abs, filter(None, cells)), default=0) < 2**63):
         return name, "integers", cells
     if isinstance(next((cell for cell in cells if cell is not None), None), list | tuple | np.ndarray):
         try:
@@ -154,12 +160,20 @@ def is_column(value: object) -> bool:
     """Whether a dict's value is a column, rather than a whole source."""
     if isinstance(value, list | tuple):
         return not value or not isinstance(value[0], list | tuple | np.ndarray)
-    return (
-        isinstance(value, range)
-        or len(getattr(value, "shape", ())) == 1
-        or hasattr(value, "null_count")
-        and (hasattr(value, "type"))
-    )
+    is_arrow_array = hasattr(value, "null_count") and hasattr(value, "type")
+    return is_arrow_array or isinstance(value, range) or len(getattr(value, "shape", ())) == 1
+
+
+def record_as_table(data: Any) -> Any:
+    """One row whose cells have names, as a dict of numbers or `frame.iloc[0]` has, is read by those names."""
+    is_row = is_pandas(data, "Series") and not is_pandas(data.index, "RangeIndex")
+    if is_row or (isinstance(data, Mapping) and any(isinstance(cell, numbers.Real) for cell in data.values())):
+        return {name: [cell] for name, cell in data.items()}
+    return data
+
+
+def _is_records(data: object) -> bool:
+    return isinstance(data, list) and bool(data) and all(isinstance(row, Mapping) for row in data)
 
 
 def is_table(data: object) -> bool:
@@ -169,7 +183,9 @@ def is_table(data: object) -> bool:
         return not is_pandas(frame.columns, "RangeIndex") or has_ids(frame.index) or not _is_numeric(frame)
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
-    return isinstance(data, Mapping) or (hasattr(data, "__arrow_c_stream__") and not is_column(data))
+    return (
+        isinstance(data, Mapping) or _is_records(data) or (hasattr(data, "__arrow_c_stream__") and not is_column(data))
+    )
 
 
 def _is_numeric(frame: Any) -> bool:
@@ -184,6 +200,8 @@ def to_batch(data: Any, mentioned: str = "", borrow: bool = False) -> Batch:
         return Batch.from_stream(data.__arrow_c_stream__())
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
+    elif _is_records(data):
+        data = {name: [row.get(name) for row in data] for name in dict.fromkeys(name for row in data for name in row)}
     if not isinstance(data, Mapping):
         raise unusable(
             f"a {type(data).__name__} is no table", "Give a data frame, an Arrow table or a dict of columns."

@@ -1,9 +1,9 @@
-import contextlib
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
+from numpy import ndarray
 
 from . import _display, _frames, _json, _labels, _native
 from ._frames import Array
@@ -24,44 +24,51 @@ class Model(Closable):
 
     def __init__(self, handle: _native.Handle, runtime: Runtime) -> None:
         self._handle, self._runtime = handle, runtime
-        self._input = self.describe()["input"]
+        description = self.describe()
+        self._input, self._origin = description["input"], description["origin"]
         #: The names of what it predicts.
         self.targets: list[str] = self._input["targets"]
         #: A classifier's labels, in the order of its probabilities.
-        self.classes: Array | None = self._input.get("classes") and _labels.as_written(self._input["classes"])
+        self.classes: Array | None = None
+        if classes := self._input.get("classes"):
+            is_text = self._input.get("classes_are_text")
+            self.classes = np.array(classes, object) if is_text else _labels.as_written(classes)
 
     def predict(
-        self, data: Any, *, sample: Any = None, interval: float | None = None, threads: int | None = None
+        self,
+        data: Any,
+        *,
+        sample: Any = None,
+        interval: float | None = None,
+        domain: bool | None = None,
+        threads: int | None = None,
     ) -> Any:
         """Predicts new data: array in, array out, and table in, `Table` out.
 
         An array has the training features in their order, and a flat one is a single row. The result has the shape
         `(n,)`, or `(n, targets)` for several targets. A classifier gives its labels.
 
-        A path, a data frame or a dict of sources gives a row for each sample, with `sample`, `<target>_pred` and any
-        class probabilities. So does an array with `sample` or `interval`.
+        A path, a data frame or a dict of sources gives a row for each sample, with `sample`, `<target>_pred`, any
+        class probabilities and the domain flags. So does an array with `sample`, `interval` or `domain=True`.
 
         Args:
             sample: The column of sample ids if it is not the training data's, or an id for each row.
-            interval: Adds a prediction interval of this coverage, such as 0.9.
+            interval: Adds a prediction interval of this coverage, such as 0.9. A classifier gives sets of classes.
+            domain: Whether a table flags the samples that are unlike the training data. The default is on.
             threads: The default is one for each core. It never changes a result.
         """
-        if sample is None and interval is None:
-            classes = self.classes
+        if sample is None and interval is None and not domain:
+            classes, found = self.classes, None
             # This is the whole path of a row that is ready, so it does nothing else.
-            found = (
-                model_predict_array(self._handle, data, threads, classes is not None) if type(data) is _ARRAY else None
-            )
-            if found is None and not is_named(data):
+            if type(data) is ndarray:
+                found = model_predict_array(self._handle, data, threads, classes is not None)
+            if found is None and not is_named(data := _frames.record_as_table(data)):
                 found = self._predict_converted(data, threads, classes is not None)
             if found is not None:
                 return found if classes is None else classes.take(found)
         inputs = self._inputs(data, {"sample": sample}, None, threads)
-        options = {
-            "sample": None if sample is None else inputs.spec["sample"],
-            "interval": interval,
-            "threads": threads,
-        }
+        column = None if sample is None else inputs.spec["sample"]
+        options = {"sample": column, "interval": interval, "domain": domain, "threads": threads}
         batch, notes = _native.model_predict(self._handle, inputs.handles(), without_none(options))
         return Table(self._with_labels(batch), notes)
 
@@ -69,9 +76,9 @@ class Model(Closable):
         """A classifier's probabilities: a row for each row of `predict`, and a column for each of its `classes`."""
         if self.classes is None:
             raise refused("invalid_option", "the model predicts numbers, which have no probabilities", "Use `predict`.")
-        if sample is None and not is_named(data):
+        if sample is None and not is_named(data := _frames.record_as_table(data)):
             return self._predict_converted(data, threads, False)
-        table = self.predict(data, sample=sample, threads=threads)
+        table = self.predict(data, sample=sample, domain=False, threads=threads)
         return np.column_stack([table[f"{self.targets[0]}_prob_{name}"] for name in self._input["classes"]])
 
     def _predict_converted(self, data: Any, threads: int | None, pick: bool) -> Array:
@@ -84,10 +91,13 @@ class Model(Closable):
     ) -> "Explanation":
         """What the model relies on, as tables.
 
+        A linear model has `coefficients`, and PLS has `vip`. The training data adds each feature's `importance`, and
+        new data adds the `contributions` to each prediction.
+
         Args:
-            data: Nothing, new data, or the training data.
             labels: The labels table of the training data, if it had one.
-            options: Roles that were arrays in training, such as `target=y`, and the explanation's own options.
+            options: Roles that were arrays in training, such as `target=y`, and `method`, `repeats`, `bands`, `seed`
+                and `threads`.
         """
         from ._run import Explanation
 
@@ -96,14 +106,14 @@ class Model(Closable):
         if isinstance(roles.get("sample"), str):
             options["sample"] = roles["sample"]
         handle = _native.model_explain(self._handle, inputs.handles(), without_none(options))
-        return Explanation(handle, self._runtime, progress).wait()
+        return Explanation(handle, self._runtime, progress)._wait_or_close()
 
     def _inputs(self, data: Any, roles: dict[str, Any], labels: Any, threads: int | None) -> Inputs:
         sample = roles.get("sample")
         inputs = Inputs(f"{self._role_names} {sample if isinstance(sample, str) else ''}", threads)
         inputs.spec = without_none({"target": self.targets, "sample": self._input.get("sample")})
         if data is not None:
-            inputs.add(data, roles, labels, role="source")
+            inputs.add(_frames.record_as_table(data), roles, labels, role="source")
         return inputs
 
     @cached_property
@@ -142,7 +152,7 @@ class Model(Closable):
         return _unpickle, (self.to_bytes(allow_code=True), options, self.classes)
 
     def _facts(self) -> list[tuple[str, str]]:
-        origin = self.describe()["origin"]
+        origin = self._origin
         rows = [("Pipeline", origin["pipeline"]), ("Predicts", ", ".join(self.targets))]
         if self.classes is not None:
             rows.append(("Classes", ", ".join(self._input["classes"])))
@@ -153,15 +163,10 @@ class Model(Closable):
         return rows
 
     def __repr__(self) -> str:
-        with contextlib.suppress(OutfoldError):
-            return _display.text(["<outfold.Model {1} predicts {3}>".format(*self._facts()[0], *self._facts()[1])])
-        return "<outfold.Model, closed>"
+        return _display.text([f"<outfold.Model {self._origin['pipeline']} predicts {', '.join(self.targets)}>"])
 
     def _repr_html_(self) -> str:
         return _display.grid(self._facts(), "left")
-
-
-_ARRAY = np.ndarray
 
 
 def without_none(options: dict[str, Any]) -> dict[str, Any]:

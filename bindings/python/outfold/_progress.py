@@ -20,8 +20,13 @@ class Progress(NamedTuple):
 #: A function to call with each step, True or False for a bar or none, or None for a bar in terminals and notebooks.
 Watcher = Callable[[Progress], object] | bool | None
 
-_VERBS = {"FIT_CV": "fitting", "SELECT": "selecting", "REFIT": "refitting", "PREDICT": "predicting"}
-_VERBS["EXPLAIN"] = "explaining"
+_VERBS = {
+    "FIT_CV": "fitting",
+    "SELECT": "selecting",
+    "REFIT": "refitting",
+    "PREDICT": "predicting",
+    "EXPLAIN": "explaining",
+}
 _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_DRAWS = 0.2
 

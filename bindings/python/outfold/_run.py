@@ -48,6 +48,14 @@ class _Work(Closable):
             self._ended()
         return self
 
+    def _wait_or_close(self) -> Self:
+        try:
+            return self.wait()
+        except Exception:
+            # The traceback would keep its memory. After Ctrl-C there may be a fit to wait for, so that is left.
+            self.close()
+            raise
+
     def _ended(self) -> None:
         """For what must be noted while the inputs are at hand."""
 

@@ -1,6 +1,7 @@
 """The hosts of one run or model, and the loop that serves them."""
 
 import contextlib
+import json
 import os
 import re
 import threading
@@ -32,8 +33,6 @@ class HostOptions(TypedDict, total=False):
 
 def spelled(job: Mapping[str, Any]) -> tuple[str, bool]:
     """A job and its pipeline file as text, and whether it holds Python objects."""
-    import json
-
     objects = []
 
     def note(value: object) -> object:
@@ -87,10 +86,11 @@ class Runtime:
 
     def call(self, function: Callable[[_native.Handle], T], allow_code: bool) -> T:
         """Makes a call on a native runtime, which lives on in any run or model that the call gives."""
-        get = self.options.get
-        adapters = [{"command": given} if isinstance(given, str) else given for given in get("adapters", ())]
+        given = self.options.get("adapters", ())
+        adapters = [{"command": one} if isinstance(one, str) else one for one in given]
+        stores = self.options.get("artifact_store"), self.options.get("prediction_cache")
         options = {"adapters": adapters, "allow_code": allow_code}
-        runtime = _native.runtime_new(self._manifests, get("artifact_store"), get("prediction_cache"), options)
+        runtime = _native.runtime_new(self._manifests, *stores, options)
         with contextlib.closing(runtime):
             return function(runtime)
 

@@ -1,6 +1,7 @@
 """The verbs: run, plan, inspect, replay and export."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack, cast
 
@@ -49,7 +50,6 @@ class Settings(TypedDict, total=False):
     threads: int | None
     out: Path | None
     force: bool
-    resume: bool
     shards: int | None
     shard: Mapping[str, Any] | None
     merge: Sequence[Mapping[str, Any]] | None
@@ -83,7 +83,7 @@ def run(data: Any, *, progress: Watcher = None, **options: Unpack[Options]) -> R
         controllers, adapters, artifact_store, prediction_cache: Your own hosts: see `outfold.hosts`.
     """
     check_keywords("run", options, Options.__annotations__)
-    return start(data, progress=progress, **options).wait()
+    return start(data, progress=progress, **options)._wait_or_close()
 
 
 def start(data: Any, *, progress: Watcher = None, **options: Unpack[Options]) -> Run:
@@ -144,7 +144,7 @@ def replay(
 
     def attempt() -> Run:
         handle = runtime.call(lambda native: _native.replay_start(native, request, tables), runtime.allow_code)
-        return Run(handle, runtime, progress).wait()
+        return Run(handle, runtime, progress)._wait_or_close()
 
     return runtime.with_missing_controllers(attempt)
 
@@ -174,8 +174,8 @@ def _prepare(data: Any, options: Options) -> tuple[Runtime, dict[str, Any], Inpu
 
 
 def _pipeline(given: Any) -> dict[str, Any]:
-    is_path = isinstance(given, str) and "\n" not in given and not given.lstrip().startswith(("[", "{", "- "))
-    if is_path and ": " not in given or isinstance(given, os.PathLike) or is_path and os.path.exists(given):
+    is_path = isinstance(given, str) and (os.path.exists(given) or not re.search(r"\n|: |^\s*([\[{]|- )", given))
+    if is_path or isinstance(given, os.PathLike):
         return {"path": os.path.expanduser(os.fsdecode(given))}
     return {"text" if isinstance(given, str) else "value": given}
 

@@ -49,6 +49,9 @@ def _is_single(dtype: DTypeLike) -> bool:
 class View(Closable):
     """Some rows and columns of `Data`."""
 
+    #: Data that is released ends its views, so each keeps its own from being collected.
+    _data: "Data"
+
     def identity(self) -> Table:
         """A row for each observation."""
         return Table(_native.view_identity(self._handle))
@@ -70,9 +73,6 @@ class View(Closable):
     ) -> Tensor:
         """The same features as a tensor, under a `collation_policy`."""
         return _native.view_collate(self._handle, selector, policy or {}, _is_single(dtype))
-
-    #: Data that is released ends its views, so each keeps its own from being collected.
-    _data: "Data"
 
 
 class Data(Closable):

@@ -1,5 +1,6 @@
 """An exception class for each category of error."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -84,7 +85,6 @@ _STATUSES = {"InvalidArgument": "invalid_argument", "Refused": "refused", "Faile
 
 def in_python_terms(advice: str) -> str:
     """Spells the command's flags as keyword arguments: `--ignore id` becomes `ignore="id"`."""
-    import re
 
     def keyword(flag: re.Match[str]) -> str:
         name, value = (flag[1] or flag[3]).replace("-", "_"), flag[2]

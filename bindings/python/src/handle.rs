@@ -35,7 +35,7 @@ impl Handle {
 
 fn typed<T: Any + Send + Sync>(shared: Option<Shared>) -> PyResult<Arc<T>> {
     let hint = "Use it before close(), or inside its `with` block.";
-    let closed = || raise(Error::new(Status::InvalidArgument, "invalid_argument", "the object is closed", hint));
+    let closed = || raise(Error::new(Status::InvalidArgument, "closed", "the object is closed", hint));
     shared.ok_or_else(closed)?.downcast().map_err(|_| refuse("the object is of another kind"))
 }
 
