@@ -19,7 +19,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm
+test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.

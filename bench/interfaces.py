@@ -14,6 +14,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -42,6 +43,10 @@ class Driver(NamedTuple):
 # Each takes the folder of --binary, such as target/release or target/debug. Rust is first: the others are held to it.
 DRIVERS: dict[str, Callable[[Path], Driver]] = {
     "rust": lambda build: Driver(build / "examples/bench_driver", [build / "examples/bench_driver"]),
+    "python": lambda build: Driver(
+        build / "liboutfold_python.so",
+        [sys.executable, BINDINGS / "python/bench/driver.py", build / "liboutfold_python.so"],
+    ),
     "node": lambda build: Driver(
         build / "liboutfold_node.so",
         ["node", BINDINGS / "node/bench/driver.mjs"],
