@@ -360,7 +360,7 @@ pub unsafe extern "C" fn outfold_run_report(
     error: *mut *mut c_char,
 ) -> OutfoldStatus {
     let report = || match &*run.get()? {
-        AnyRun::Search(run) => Ok(outfold_report::render(&*run.outcome()?)),
+        AnyRun::Search(run) => install(None, || Ok(outfold_report::render(&*run.outcome()?))),
         _ => Err(Error::validation("no_report", "only a whole search has a report", "Read this run's summary.")),
     };
     unsafe { give(out, error, || report().map(|page| page.into_bytes().into())) }

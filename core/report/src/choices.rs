@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use outfold_engine::graph::{Graph, Step};
 
 use crate::plot::Axis;
-use crate::text::{clip, count, name, number, whole};
+use crate::text::{clip, count, name, number, pipeline, significant, whole};
 use crate::{Report, Scored};
 
 const MAX_ROWS: usize = 16;
@@ -53,7 +53,7 @@ pub fn section(report: &Report) -> Option<Markup> {
             tbody {
                 @for row in shown {
                     tr {
-                        th scope="row" { (row.label) }
+                        th scope="row" { (pipeline(&row.label)) }
                         td.strip { (strip(report, &axis, &row.chains)) }
                         td.n { (number(row.chains[0].score)) }
                         @if has_pairs { td.n { (effect(&row.changes)) } }
@@ -146,7 +146,7 @@ fn strip(report: &Report, axis: &Axis, chains: &[Scored]) -> Markup {
             @for (tick, _) in axis.spaced_ticks(36) { @let x = percent(axis, *tick); line.grid x1=(x) x2=(x) y2="28" {} }
             @for one in apart.iter().take(RESOLUTION).rev() {
                 circle.s0 cx=(percent(axis, one.score)) cy="14" r="4" {
-                    title { (clip(&report.graph.describe(one.output), 200)) "\n" (report.metric) " " (number(one.score)) }
+                    title { (report.metric) " " (number(one.score)) "\n" (clip(&report.graph.describe(one.output), 200)) }
                 }
             }
         }
@@ -159,7 +159,7 @@ fn effect(changes: &[f64]) -> Markup {
     html! {
         @if pairs > 0 {
             @let median = changes[(pairs - 1) / 2].midpoint(changes[pairs / 2]);
-            @if median < 0.0 { (number(-median)) " better" } @else if median > 0.0 { (number(median)) " worse" } @else { "none" }
+            @if median < 0.0 { (significant(-median, 2)) " better" } @else if median > 0.0 { (significant(median, 2)) " worse" } @else { "none" }
             small { "helps in " (whole(changes.partition_point(|&change| change < 0.0))) " of " (whole(pairs)) }
         }
     }

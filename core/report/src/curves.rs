@@ -7,14 +7,16 @@ use outfold_engine::controller::Operator;
 use outfold_engine::graph::{Graph, NodeId, Step};
 
 use crate::Report;
-use crate::plot::{Axis, Plot, Point, legend};
-use crate::text::{clip, count, name, number, setting};
+use crate::plot::{Axis, Plot, Point, extent, legend};
+use crate::text::{clip, count, name, number, pipeline, setting};
 
 const MAX_CURVES: usize = 5;
 /// How many of the best chains are tried, since some vary in no number.
 const MAX_TRIED: usize = 20;
 /// A curve with more points marks only some of them.
 const MAX_MARKED: usize = 60;
+/// The better three quarters of the points get a plot of their own if they span less than this share of the range.
+const CROWDED: f64 = 0.3;
 
 /// Candidates that differ only in one number.
 struct Curve<'a> {
@@ -41,7 +43,7 @@ pub fn section(report: &Report) -> Option<Markup> {
                 @if curves.len() > 1 { "the " (curves.len()) " best chains of steps" } @else { "the best chain of steps" }
                 " (" (report.direction()) "). Where a curve is flat, the simpler setting is the safer one."
             }
-            @for parameter in parameters { (figure(report, parameter, &along(parameter))) }
+            @for parameter in parameters { (figures(report, parameter, &along(parameter))) }
         }
     })
 }
@@ -118,49 +120,67 @@ fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 
-fn figure(report: &Report, parameter: &str, curves: &[&Curve]) -> Markup {
-    let point = |&(value, member): &(f64, usize)| -> Point { [value, report.scored[member].score] };
-    let all = || curves.iter().flat_map(|curve| &curve.members).map(point);
-    let what = match parameter {
-        "n_components" => "components".to_owned(),
-        "n_neighbors" => "neighbours".to_owned(),
-        other => name(other),
+/// The whole curves, and a close-up where poor settings would flatten the good ones.
+fn figures(report: &Report, parameter: &str, curves: &[&Curve]) -> Markup {
+    let counted = match parameter {
+        "n_components" => Some("components"),
+        "n_neighbors" => Some("neighbours"),
+        _ => None,
     };
-    let across = if what == parameter { what.clone() } else { format!("Number of {what}") };
-    let are_counts = all().all(|[value, _]| value.fract() == 0.0) && what != parameter;
-    let x = Axis::fitting(&across, all().map(|point| point[0]), if are_counts { f64::INFINITY } else { 50.0 });
-    let mut plot = Plot::new(x, Axis::fitting(&report.metric, all().map(|point| point[1]), 10.0));
-    let tip = |member: &(f64, usize)| {
-        let (scored, rank) = (report.scored[member.1], member.1 + 1);
-        format!(
-            "{}\n{} {}, rank {rank}",
-            clip(&report.graph.describe(scored.output), 200),
-            report.metric,
-            number(scored.score)
-        )
+    let all = || curves.iter().flat_map(|curve| &curve.members);
+    let across = match counted {
+        Some(what) => Axis::fitting(&format!("Number of {what}"), all().map(|member| member.0), f64::INFINITY),
+        None => Axis::fitting(&name(parameter), all().map(|member| member.0), 50.0),
     };
-    let most = report.room(MAX_MARKED);
-    for (series, curve) in curves.iter().enumerate().rev() {
-        let class = format!("s{series}");
-        plot.line(&curve.members.iter().map(point).collect::<Vec<_>>(), &class, None);
-        for member in curve.members.iter().step_by(curve.members.len().div_ceil(most)) {
-            plot.dot(point(member), 2.0, &class, &tip(member));
-        }
-    }
-    let members = &curves[0].members;
-    let winner = members.iter().position(|&(_, member)| member == 0);
-    if let Some(at) = winner {
-        plot.dot(point(&members[at]), 6.0, "ring", &tip(&members[at]));
-    }
+    let mut losses: Vec<f64> = all().map(|member| report.scored[member.1].loss).collect();
+    losses.sort_by(f64::total_cmp);
+    let ([best, worst], good) = (extent(losses.iter().copied()), losses[losses.len() * 3 / 4]);
+    let is_crowded = best < good && good - best < CROWDED * (worst - best);
+
+    let (members, most) = (&curves[0].members, report.room(MAX_MARKED));
     let caption = html! {
-        @if let Some(at) = winner {
+        @if let Some(at) = members.iter().position(|&(_, member)| member == 0) {
             "The ring marks the winner, at " (setting(members[at].0)) ". "
-            @if at == 0 && members[0].0 > 0.0 && !(are_counts && members[0].0 == 1.0) { "That is the least value scored, so a smaller one might do better. " }
+            @if at == 0 && members[0].0 > f64::from(counted.is_some()) { "That is the least value scored, so a smaller one might do better. " }
             @if at + 1 == members.len() { "That is the greatest value scored, so a larger one might do better. " }
         }
         @if curves.iter().any(|curve| curve.members.len() > most) { "Each line marks at most " (count(most, "point")) "." }
     };
-    let entries =
-        curves.iter().enumerate().map(|(series, curve)| (format!("s{series}"), html! { (clip(&curve.label, 300)) }));
-    html! { div.pair.keyed { (plot.figure(&format!("{} against {what}", report.metric), caption)) (legend(entries)) } }
+    let title = format!("{} against {}", report.metric, counted.map_or_else(|| name(parameter), str::to_owned));
+    let entry = |(series, curve): (usize, &&Curve)| (format!("s{series}"), pipeline(&clip(&curve.label, 300)));
+    html! {
+        div.pair.keyed {
+            (plot(report, curves, &across, f64::INFINITY).figure(&title, caption))
+            @if is_crowded {
+                (plot(report, curves, &across, good).figure("Close-up", html! { "The same curves, without the worst quarter of their points." }))
+            }
+            (legend(curves.iter().enumerate().map(entry)))
+        }
+    }
+}
+
+/// The points up to a loss.
+fn plot(report: &Report, curves: &[&Curve], across: &Axis, worst: f64) -> Plot {
+    let is_shown = |member: &(f64, usize)| report.scored[member.1].loss <= worst;
+    let point = |&(value, member): &(f64, usize)| -> Point { [value, report.scored[member].score] };
+    let shown = || curves.iter().flat_map(|curve| &curve.members).filter(|member| is_shown(member));
+    let mut plot =
+        Plot::new(across.clone(), Axis::fitting(&report.metric, shown().map(|member| point(member)[1]), 10.0));
+    let tip = |member: &(f64, usize)| {
+        let (scored, rank) = (report.scored[member.1], member.1 + 1);
+        let chain = clip(&report.graph.describe(scored.output), 200);
+        format!("{} {}, rank {rank}\n{chain}", report.metric, number(scored.score))
+    };
+    for (series, Curve { members, .. }) in curves.iter().enumerate().rev() {
+        let class = format!("s{series}");
+        for run in members.split(|member| !is_shown(member)).filter(|run| run.len() > 1) {
+            plot.line(&run.iter().map(point).collect::<Vec<_>>(), &class, None);
+        }
+        let marked = members.iter().step_by(members.len().div_ceil(report.room(MAX_MARKED)));
+        marked.filter(|member| is_shown(member)).for_each(|member| plot.dot(point(member), 2.0, &class, &tip(member)));
+    }
+    if let Some(winner) = shown().find(|member| member.1 == 0) {
+        plot.dot(point(winner), 6.0, "ring", &tip(winner));
+    }
+    plot
 }

@@ -8,7 +8,7 @@ use outfold_engine::search::Summary;
 use outfold_engine::settings::Splitter;
 
 use crate::page::table;
-use crate::text::{self, count, line, message, name, number, whole};
+use crate::text::{self, count, message, name, number, pipeline, whole};
 use crate::{Report, words};
 
 /// Below this many units, a bootstrap interval is too narrow.
@@ -24,7 +24,7 @@ pub fn section(report: &Report) -> Markup {
             div {
                 h2 { @if report.is_search() { "The winner" } @else { "The model" } }
                 p.lead { (words::sentence(&report.winner)) }
-                p { code { (line(&summary.best)) } }
+                p { code { (pipeline(&summary.best)) } }
                 @if report.is_search() {
                     p {
                         @if report.evidence.one_standard_error {
@@ -34,7 +34,7 @@ pub fn section(report: &Report) -> Markup {
                         @if summary.n_failed > 0 { " (" a href="#failures" { (whole(summary.n_failed)) " failed" } ")" }
                         ". "
                         @if folds > 0 {
-                            "Repeated without one fold at a time, the search chose it " (wins) " of " (folds) " times. "
+                            "When the search was repeated with each fold left out in turn, it won " (wins) " of " (count(folds, "time")) ". "
                             @if 2 * wins < folds { "So other candidates may be about as good; the nested score allows for that." }
                         }
                     }
@@ -42,11 +42,10 @@ pub fn section(report: &Report) -> Markup {
             }
             div { h2 { "How rows were kept together" } (units(report)) }
         }
-        (all_scores(report))
         @if !summary.notes.is_empty() {
-            h3 { "Notes from the run" }
+            h2 { "Notes from the run" }
             @let most = report.room(100);
-            ul { @for note in summary.notes.iter().take(most) { li { (message(note)) } } }
+            ul.notes { @for note in summary.notes.iter().take(most) { li { (message(note)) } } }
             @if summary.notes.len() > most { p.aside { "These are the first " (most) "; summary.json has them all." } }
         }
     }
@@ -200,7 +199,7 @@ fn folds(report: &Report) -> Markup {
     }
 }
 
-fn all_scores(report: &Report) -> Markup {
+pub fn all_scores(report: &Report) -> Markup {
     let summary = report.summary;
     let mut metrics: Vec<&str> = Metric::of_task(summary.task).map(Metric::name).into();
     if let Criterion::Host(metric) = &report.evidence.criterion {
@@ -238,7 +237,6 @@ fn all_scores(report: &Report) -> Markup {
         Level::Group => "group",
     };
     html! {
-        h3 { "All scores" }
         (table(head, body))
         p.aside {
             "Each " (level) " counts once. "

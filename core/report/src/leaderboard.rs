@@ -12,7 +12,7 @@ use outfold_engine::search::Outcome;
 
 use crate::Report;
 use crate::page::table;
-use crate::text::{self, count, line, message, number, whole};
+use crate::text::{self, count, message, number, pipeline, whole};
 
 const MAX_ROWS: usize = 500;
 /// The style sheet hides the others in print.
@@ -61,7 +61,7 @@ pub fn section(report: &Report) -> Markup {
                 @for row in 0..shown {
                     tr.winner[row == 0] {
                         td.n data-value=(row + 1) { (row + 1) }
-                        td.chain { (line(pipelines.value(row))) }
+                        td.chain { (pipeline(pipelines.value(row))) }
                         @for (_, column) in &scores {
                             @let score = if column.is_valid(row) { column.value(row) } else { f64::NAN };
                             td.n data-value=(format!("{:e}", score.clamp(f64::MIN, f64::MAX))) { (number(score)) }
@@ -89,7 +89,7 @@ pub fn failures(report: &Report) -> Option<Markup> {
             tr {
                 td.chain { (message(reason)) }
                 td.chain {
-                    @for &row in rows.iter().take(EXAMPLES) { div { (line(pipelines.value(row))) } }
+                    @for &row in rows.iter().take(EXAMPLES) { div { (pipeline(pipelines.value(row))) } }
                     @if rows.len() > EXAMPLES { small { "and " (whole(rows.len() - EXAMPLES)) " more" } }
                 }
             }

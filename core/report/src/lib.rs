@@ -4,25 +4,32 @@ mod choices;
 mod confusion;
 mod curves;
 mod diagram;
+mod domain;
 mod headline;
 mod leaderboard;
 mod page;
 mod plot;
 mod predictions;
 mod record;
+mod spectra;
 mod text;
+mod weights;
 mod words;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
+use maud::{Markup, html};
+use outfold_data::Result;
+use outfold_engine::controller::{Kind, Operator};
 use outfold_engine::graph::{Graph, NodeId};
+use outfold_engine::host::{BUILT_IN, controller_of};
 use outfold_engine::search::{Evidence, Outcome, Summary};
 
 const MAX_BYTES: usize = 2_500_000;
 /// At this, every list and plot is down to its least.
 const MAX_SQUEEZE: usize = 256;
 
-/// One page that needs no other file.
+/// One page that needs no other file. It works on the current pool of threads, and never calls a host.
 pub fn render(outcome: &Outcome) -> String {
     let mut report = Report::new(outcome);
     loop {
@@ -90,6 +97,19 @@ impl<'a> Report<'a> {
         self.summary.n_variants > 1
     }
 
+    /// Whether a host has a part in preparing the winner's features.
+    fn has_outside_steps(&self) -> bool {
+        let prepares = |operator: &&Operator| matches!(operator.traits.kind, Kind::Transform | Kind::Filter);
+        self.winner.operators.iter().filter(prepares).any(is_outside)
+    }
+
+    /// A plot that cannot be made must not cost the run its results.
+    fn or_why_not(&self, part: Result<Markup>) -> Markup {
+        part.unwrap_or_else(
+            |error| html! { p.warning { "This could not be drawn: " (text::message(&error.message)) "." } },
+        )
+    }
+
     /// Which way the metric that selects points.
     fn direction(&self) -> &'static str {
         let loss = |score| self.evidence.criterion.loss(score);
@@ -99,4 +119,8 @@ impl<'a> Report<'a> {
             (false, false) => "higher is better",
         }
     }
+}
+
+fn is_outside(operator: &Operator) -> bool {
+    controller_of(&operator.name) != BUILT_IN
 }

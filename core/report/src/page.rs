@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use crate::text::{list, name};
-use crate::{Report, choices, curves, diagram, headline, leaderboard, predictions, record};
+use crate::{Report, choices, curves, diagram, domain, headline, leaderboard, predictions, record, spectra, weights};
 
 const STYLE: &str = include_str!("report.css");
 const SCRIPT: &str = include_str!("report.js");
@@ -13,8 +13,12 @@ const SCRIPT: &str = include_str!("report.js");
 pub fn whole(report: &Report) -> Markup {
     let sections = [
         ("predictions", "Predictions", Some(predictions::section(report))),
-        ("complexity", "Tuning", curves::section(report)),
+        ("metrics", "All scores", Some(headline::all_scores(report))),
+        ("tuning", "Tuning", curves::section(report)),
         ("choices", "What each choice is worth", choices::section(report)),
+        ("spectra", "Spectra", spectra::section(report)),
+        ("weights", "What the model uses", Some(weights::section(report))),
+        ("domain", "Unusual samples", Some(domain::section(report))),
         ("pipeline", "Pipeline", Some(diagram::section(report))),
         ("leaderboard", "Leaderboard", report.is_search().then(|| leaderboard::section(report))),
         ("failures", "Failed candidates", leaderboard::failures(report)),

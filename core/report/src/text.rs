@@ -4,14 +4,19 @@ use maud::{Markup, html};
 
 /// Four significant digits, as the command line prints them.
 pub fn number(value: f64) -> String {
+    significant(value, 4)
+}
+
+pub fn significant(value: f64, digits: u8) -> String {
+    let after_first = digits - 1;
     let text = match value {
         0.0 => "0".to_owned(),
         _ if value.is_nan() => "undefined".to_owned(),
         _ if value.is_infinite() => value.to_string().replace("inf", "∞"),
         _ if (1e-4..1e7).contains(&value.abs()) => {
-            format!("{value:.*}", (3.0 - value.abs().log10().floor()).max(0.0) as usize)
+            format!("{value:.*}", (f64::from(after_first) - value.abs().log10().floor()).max(0.0) as usize)
         }
-        _ => format!("{value:.3e}"),
+        _ => format!("{value:.*e}", usize::from(after_first)),
     };
     text.replace('-', "−")
 }
@@ -51,6 +56,11 @@ pub fn name(text: &str) -> String {
 /// A pipeline or a message.
 pub fn line(text: &str) -> String {
     clip(text, 600)
+}
+
+/// A pipeline, which may break after an opening bracket.
+pub fn pipeline(text: &str) -> Markup {
+    html! { @for part in line(text).split_inclusive('(') { (part) @if part.ends_with('(') { wbr; } } }
 }
 
 /// Such as `a, b and c`, or `a, b and 3 more`.

@@ -2,9 +2,9 @@
 
 use outfold_engine::controller::Operator;
 use outfold_engine::graph::{Graph, Node, Step};
-use outfold_engine::host::{BUILT_IN, controller_of};
 use serde_json::Value;
 
+use crate::is_outside;
 use crate::text::{capitalised, count, name, setting};
 
 /// A longer sentence helps nobody.
@@ -123,7 +123,7 @@ fn operator(operator: &Operator) -> String {
         "LogTransform" => "a logarithm",
         "SelectKBest" => "keeping the columns most related to the target",
         "VIPSelector" => "keeping the columns of highest VIP",
-        other if controller_of(other) != BUILT_IN => return format!("the outside operator {}", name(other)),
+        other if is_outside(operator) => return format!("the outside operator {}", name(other)),
         other => other,
     };
     plain.to_owned()

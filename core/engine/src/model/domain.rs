@@ -25,6 +25,13 @@ impl Distance {
     }
 }
 
+/// The rows that reach the end of one branch's preprocessing.
+pub struct Preprocessed {
+    pub steps: String,
+    pub rows: Vec<u32>,
+    pub features: Features,
+}
+
 impl Model {
     /// For each of the samples: the mean over its rows, in the block of features where that row is furthest out.
     ///
@@ -60,12 +67,18 @@ impl Model {
         Ok(Some(samples.iter().map(of_sample).collect()))
     }
 
-    /// Some ascending rows as the model takes them, before any projection. Of several branches, those of the last.
-    pub fn preprocessed(&self, dataset: &Dataset, rows: &[u32]) -> Result<Option<Features>> {
-        let Some(&node) = feature_nodes(&self.graph, self.router.diagnostics()).last() else { return Ok(None) };
+    /// Some ascending rows as the models take them, before any projection: one entry for each branch that they reach.
+    pub fn preprocessed(&self, dataset: &Dataset, rows: &[u32]) -> Result<Vec<Preprocessed>> {
         let roster = Roster::new(dataset, &self.describe().reducer, &self.router)?;
-        let features = self.rows_at(node, &dataset.features, &roster, rows)?.map(|rows| rows.features);
-        Ok(features.filter(|features| !features.blocks.iter().any(|block| block.is_held())))
+        let mut branches = Vec::new();
+        for node in feature_nodes(&self.graph, self.router.diagnostics()) {
+            let given = self.rows_at(node, &dataset.features, &roster, rows)?;
+            if let Some(given) = given.filter(|given| !given.features.blocks.iter().any(|block| block.is_held())) {
+                let (steps, rows) = (self.graph.describe(node), given.cohort_rows().collect());
+                branches.push(Preprocessed { steps, rows, features: given.features });
+            }
+        }
+        Ok(branches)
     }
 
     /// The rows that a node gives, unless none reach it.

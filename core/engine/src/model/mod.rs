@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use self::compiled::Compiled;
 pub use self::compiled::{Cells, LinearTail};
-pub use self::domain::Distance;
+pub use self::domain::{Distance, Preprocessed};
 pub(crate) use self::file::resolve_graph;
 pub use self::interval::Calibration;
 pub use self::profile::Profile;
