@@ -5,6 +5,12 @@ import type * as Arrow from "apache-arrow";
 import { invalid } from "./errors.js";
 import { load } from "./native.js";
 
+interface Parts {
+  children?: Arrow.Field<Arrow.DataType>[] | null;
+  dictionary?: Arrow.DataType;
+  indices?: Arrow.DataType;
+}
+
 function library(): typeof Arrow {
   try {
     load.resolve("apache-arrow");
@@ -37,11 +43,11 @@ export function toIpc(table: Arrow.Table | Arrow.RecordBatch): Uint8Array {
     new arrow.Field(name, typeOf(type), nullable, metadata);
   const typeOf = (type: Arrow.DataType): Arrow.DataType => {
     // Its `Date` and `Map` are called `Date_` and `Map_`.
-    const [name, { children, dictionary, indices }] = [arrow.Type[type.typeId], type as Partial<Arrow.Dictionary>];
+    const name = arrow.Type[type.typeId];
+    const { children, dictionary, indices } = type as Parts;
     const own = classes[name] ?? classes[`${name}_`];
     if (!own) throw invalid(`the installed apache-arrow lacks the type ${type.typeId}`, "Pass Arrow IPC bytes.");
-    const parts =
-      dictionary && indices ? { dictionary: typeOf(dictionary as Arrow.DataType), indices: typeOf(indices) } : {};
+    const parts = dictionary && indices ? { dictionary: typeOf(dictionary), indices: typeOf(indices) } : {};
     const nested = children && !dictionary ? { children: children.map(fieldOf) } : {};
     return Object.assign(Object.create(own.prototype) as Arrow.DataType, type, parts, nested);
   };

@@ -86,9 +86,8 @@ function cellsOf(values: NonNullable<api.Answer["values"]>): Reply["values"] {
 
 function replyOf(answer: api.Answer | Error): Reply {
   if (types.isNativeError(answer)) throw answer;
-  if (!isRecord(answer as unknown))
-    throw invalid(`an answer must be an object such as {values}, and is ${kindOf(answer)}`);
-  const { handle, values, rows, backend, payload, location, ...others } = answer;
+  if (!isRecord(answer)) throw invalid(`an answer must be an object such as {values}, and is ${kindOf(answer)}`);
+  const { handle, values, rows, backend, payload, location, ...others }: api.Answer = answer;
   refuseOthers(others, "`handle`, `values`, `rows`, `backend`, `payload` and `location`");
   return {
     handle: handle === undefined ? undefined : handleOf(handle),

@@ -2,11 +2,11 @@
 
 import { types } from "node:util";
 
-import { type Pipeline, isList, isRecord, pipelineSource, snakeCase } from "./documents.js";
+import { isList, isRecord, pipelineSource, snakeCase } from "./documents.js";
 import { invalid } from "./errors.js";
 import { type Registry, isProvider } from "./hosts.js";
 import type { Column, Given } from "./native.js";
-import { columnOf, isBareMatrix, isSeveral, sourceOf } from "./sources.js";
+import { columnOf, isBareMatrix, isSeveral, matrixOf, sourceOf } from "./sources.js";
 
 type Fields = Record<string, unknown>;
 
@@ -34,8 +34,14 @@ function isNames(target: ArrayLike<unknown>): boolean {
 function columnsOf(role: string, value: unknown): Column[] {
   const place = `\`${role}\``;
   if (role !== "target") return isList(value) ? [columnOf(role, value, place)] : [];
-  if (isBareMatrix(value))
-    throw invalid("`target` is a matrix", "Give several targets by name, as {fat: [...], water: [...]}.");
+  if (isBareMatrix(value)) {
+    const { rows, columns, doubles, singles } = matrixOf(value, place);
+    const cells = doubles ?? singles ?? [];
+    return Array.from({ length: columns }, (_, at) => {
+      const numbers = Float64Array.from({ length: rows }, (_, row) => cells[row * columns + at]);
+      return { name: columns === 1 ? "y" : `y_${at}`, kind: "numbers", numbers };
+    });
+  }
   if (isRecord(value)) return Object.entries(value).map(([name, cells]) => columnOf(name, cells, `${place}.${name}`));
   return isList(value) && !isNames(value) ? [columnOf("y", value, place)] : [];
 }
@@ -75,7 +81,7 @@ export function arrange(data: unknown, options: object, registry: Registry, opti
 /** The `job` document. */
 export function jobOf({ roles, rest: { pipeline, ...rest } }: Arranged): Fields {
   if ("data" in rest) throw invalid("unknown option `data`", "Give roles as options of their own, such as `target`.");
-  return { ...rest, data: roles, pipeline: pipeline == null ? undefined : pipelineSource(pipeline as Pipeline) };
+  return { ...rest, data: roles, pipeline: pipeline == null ? undefined : pipelineSource(pipeline) };
 }
 
 /** For a call on a saved model, which knows its roles: only those that came as arrays may be given, and `sample`. */

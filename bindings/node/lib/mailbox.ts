@@ -114,19 +114,21 @@ export function attempt<T, U>(work: () => Awaitable<T>, recover: (error: unknown
 }
 
 /** Makes an asynchronous call of the add-on. One that is `alone` may wait on a host, and gets a thread to itself. */
-export function background<T>(start: (call: Call) => void, alone = false, listen?: Listener): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const number = ++lastNumber;
-    start({ mailbox, number, alone, brake: listen?.brake });
-    calls.set(number, ({ kind, body }) => {
-      if (kind === "progress") return listen?.progress(JSON.parse(body as string) as Progress);
+export async function background<T>(start: (call: Call) => void, alone = false, listen?: Listener): Promise<T> {
+  const number = ++lastNumber;
+  start({ mailbox, number, alone, brake: listen?.brake });
+  if (calls.size === 0) native.expectMessages(mailbox, true);
+  const { kind, body } = await new Promise<Message>((resolve) => {
+    calls.set(number, (message) => {
+      if (message.kind === "progress") return listen?.progress(JSON.parse(message.body as string) as Progress);
       calls.delete(number);
       if (calls.size === 0) native.expectMessages(mailbox, false);
-      if (kind === "resolved") resolve(body as T);
-      else reject(fromNative(body as string));
+      resolve(message);
     });
-    if (calls.size === 1) native.expectMessages(mailbox, true);
   });
+  // Made here, its stack shows the callers that await it.
+  if (kind === "rejected") throw fromNative(body as string);
+  return body as T;
 }
 
 interface Listener {

@@ -28,7 +28,13 @@ export type Prediction = number | string | Float64Array;
 export type Predictions<T extends Prediction> = T extends string ? string[] : Float64Array;
 
 export interface ExplainOptions extends Roles, Watching {
-  [option: string]: unknown;
+  /** The default is importance for the model's own training data, and contributions for any other. */
+  method?: "importance" | "contributions";
+  /** For importance: the permutations of each feature, the runs of channels in each spectrum, and their seed. */
+  repeats?: number;
+  bands?: number;
+  seed?: number | bigint;
+  threads?: number;
 }
 
 /** @internal What all handles on one fitted pipeline share. */

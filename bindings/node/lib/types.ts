@@ -48,8 +48,8 @@ export type Data =
 export type Role = string | ArrayLike<Cell>;
 
 export interface Roles {
-  /** Several targets are a list of names, or an object with the values of each. */
-  target?: Role | Readonly<Record<string, ArrayLike<Cell>>>;
+  /** Several targets are a list of names, an object with the values of each, or a matrix. */
+  target?: Role | MatrixLike | Readonly<Record<string, ArrayLike<Cell>>>;
   task?: "regression" | "classification";
   sample?: Role;
   group?: Role;
@@ -110,7 +110,6 @@ export interface Job extends Roles, Hosts {
   /** The folder for the run's files. */
   out?: Path;
   force?: boolean;
-  resume?: boolean;
 }
 
 export interface RunOptions extends Job, Watching {
@@ -137,6 +136,8 @@ export interface PredictOptions {
   threads?: number;
   /** The coverage of prediction intervals, such as 0.9. */
   interval?: number;
+  /** Whether to flag the samples that are unlike the training data. The default is true. */
+  domain?: boolean;
 }
 
 /** The same findings for programs and for people. */

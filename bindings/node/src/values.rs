@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use napi::bindgen_prelude::{External, FromNapiRef, FromNapiValue, ToNapiValue, TypeName};
+use napi::bindgen_prelude::{External, FromNapiValue, ToNapiValue, TypeName};
 use napi::{JsError, ValueType, check_status, sys};
 use napi_derive::napi;
 use outfold::{Descriptor, Error, Status};
@@ -190,9 +190,14 @@ impl<T> Deref for Held<T> {
 
 impl<T: Any + Send + Sync> FromNapiValue for Held<T> {
     unsafe fn from_napi_value(env: sys::napi_env, value: sys::napi_value) -> napi::Result<Self> {
-        // SAFETY: the caller vouches for both.
-        let object = unsafe { External::<Slot>::from_napi_ref(env, value) }?.as_ref().borrow().clone();
-        let object = object.and_then(|object| object.downcast().ok());
+        let mut external = ptr::null_mut();
+        // SAFETY: the caller vouches for both, napi checks the type, and nothing borrows a slot mutably. Its
+        // tracking of borrows is left out, as that would slow every single prediction.
+        let slot = unsafe {
+            check_status!(sys::napi_get_value_external(env, value, &mut external))?;
+            External::<Slot>::inner_from_raw(external)
+        };
+        let object = slot.and_then(|slot| slot.borrow().clone()?.downcast().ok());
         object.map(Self).ok_or_else(|| napi::Error::from_reason("the handle is closed, or of another kind"))
     }
 }

@@ -58,6 +58,9 @@ test("a classifier gives labels and probabilities", async () => {
 test("several targets come row after row", async () => {
   const { model } = await fit({ target: { first: Y, second: Y.map((y) => -y) } });
   assert.deepEqual(model.targets, ["first", "second"]);
+  const unnamed = (await fit({ target: Y.map((y) => [y, -y]) })).model;
+  assert.deepEqual(unnamed.targets, ["y_0", "y_1"]);
+  assertClose(unnamed.predictSync([1, 0, 0]), [3, -3]);
   assertClose(model.predictSync([1, 0, 0]), [3, -3]);
   assertClose(
     await model.predict([
@@ -66,6 +69,26 @@ test("several targets come row after row", async () => {
     ]),
     [3, -3, 1, -1],
   );
+});
+
+test("a table of predictions has intervals, and flags a sample that is unlike the training data", async () => {
+  const { model } = await fit({ target: Y.map((y, row) => y + Math.cos(row) / 10) });
+  const [usual, strange] = await model.predict([ROWS[0], [50, 50, 50]], { interval: 0.9 });
+  assert.ok(usual.y_lower < Y[0] && Y[0] < usual.y_upper && usual.y_upper - usual.y_lower < 1);
+  assert.deepEqual([usual.outside_domain, strange.outside_domain], [false, true]);
+  assert.ok(!(await model.predict(ROWS, { domain: false })).names.includes("outside_domain"));
+});
+
+test("a model is explained alone, on its training data and on new data", async () => {
+  const { model } = await fit();
+  const alone = await model.explain();
+  assert.deepEqual(alone.summary.tables, ["coefficients"]);
+  assertClose(alone.table("coefficients").columns.y, [1, 2, 0, -1]);
+  const { importance } = (await model.explain(ROWS, { target: Y, repeats: 2 })).table("importance").columns;
+  assertClose([Math.min(...importance)], [0]);
+  assert.ok(Math.max(...importance) > 1);
+  const [added] = (await model.explain([NEW])).table("contributions");
+  assertClose([added.baseline + added.x_0 + added.x_2], [truth(NEW)]);
 });
 
 test("a run reports progress, leaves the event loop and libuv's pool free, and stops on its signal", async () => {
