@@ -68,6 +68,11 @@ operator-docs:
 schemas: build
     OUTFOLD_WRITE_DOCS=1 pytest tests/test_schemas.py -k committed_schemas
 
+# Remake docs/report.png from the Tecator example.
+report-picture: build
+    {{ quote(target / "debug/outfold") }} run examples/tecator/tecator.csv --pipeline examples/tecator/pipeline.yaml --out {{ quote(target / "report-picture") }} --force
+    python docs/picture.py {{ quote(target / "report-picture/report.html") }} docs/report.png
+
 # Recompute the values from scikit-learn, SciPy and chemotools that the operators must match.
 operator-references:
     python core/ops/references/generate.py
