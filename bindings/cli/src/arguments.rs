@@ -43,6 +43,8 @@ pub enum Command {
     },
     /// Predict new data with a saved model
     Predict(Predict),
+    /// Show what a model rests on: coefficients, VIP, permutation importance or contributions
+    Explain(crate::explain::Explain),
     /// Predict, explain or refit again from a saved model
     Replay(crate::replay::Replay),
     /// Show the candidates, folds and fits of a search without running it

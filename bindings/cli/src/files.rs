@@ -28,11 +28,15 @@ impl<'a> Tables<'a> {
     }
 
     pub fn of_data(data: &'a Data, threads: Option<NonZero<usize>>) -> Result<Self> {
-        let mut tables = Self::of_sources(&data.sources, threads)?;
-        if let Some(labels) = &data.labels {
-            tables.0.push((Role::Labels, None, Table::read(labels, threads)?));
-        }
+        let mut tables = Self::of_sources(&data.sources, threads)?.with_labels(data.labels.as_deref(), threads)?;
         tables.add(Role::Test, &data.test, threads).map(|()| tables)
+    }
+
+    pub fn with_labels(mut self, labels: Option<&Path>, threads: Option<NonZero<usize>>) -> Result<Self> {
+        if let Some(labels) = labels {
+            self.0.push((Role::Labels, None, Table::read(labels, threads)?));
+        }
+        Ok(self)
     }
 
     fn add(&mut self, role: Role, arguments: &'a [PathBuf], threads: Option<NonZero<usize>>) -> Result<()> {
@@ -50,7 +54,7 @@ impl<'a> Tables<'a> {
 /// Where to write `out`: through any link, and never over an input, a run's results, a folder or a device.
 pub fn destination<'a>(out: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> Result<PathBuf> {
     let refuse = |code, fault: &str| {
-        let hint = "Name another file, or leave --out off to print the predictions.";
+        let hint = "Name another file, or leave --out off to print the table.";
         Err(Error::new(Status::Refused, code, format!("{} {fault}", out.display()), hint))
     };
     let is_other_format = |end: &std::ffi::OsStr| {

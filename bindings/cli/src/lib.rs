@@ -2,6 +2,7 @@
 
 mod adapters;
 mod arguments;
+mod explain;
 mod export;
 mod files;
 mod replay;
@@ -17,7 +18,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use outfold::arrow_array::RecordBatch;
-use outfold::{Error, Event, Report, Result, Runtime, Status, contract};
+use outfold::{Error, Event, Report, Result, Run, Runtime, Status, contract};
 use serde_json::{Value, json};
 
 use crate::arguments::{Cli, Command, Data, Predict, Roles, Search};
@@ -56,6 +57,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn execute(command: Command, as_json: bool) -> Result<()> {
     let report = match command {
         Command::Predict(arguments) => return predict(&arguments, as_json),
+        Command::Explain(explain) => return explain.execute(as_json),
         Command::Replay(replay) => return replay.execute(as_json),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -92,15 +94,31 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
     (job["out"], job["force"]) = (out.into(), force.into());
     sharding.add_to(&mut job)?;
 
-    // It draws on standard error, and only if that is a terminal.
+    let bar = progress_bar();
+    let run = search.adapters.runtime()?.start(job, &Tables::of_data(&search.data, search.threads)?.inputs())?;
+    watch(&run, &bar)?;
+    if sharding.shard.is_some() {
+        return run.summary();
+    }
+    let (summary, model) = (run.summary()?, run.model()?.describe()?);
+    let sources = model["input"]["sources"].as_array().map_or(&[][..], Vec::as_slice);
+    Ok(Report { lines: wording::run(&summary, &run.table("leaderboard")?, out, sources), ..summary })
+}
+
+/// It draws on standard error, and only if that is a terminal.
+fn progress_bar() -> ProgressBar {
     let style =
         ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}% {elapsed} {prefix}").expect("a valid template");
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
     bar.set_message("reading");
-    let run = search.adapters.runtime()?.start(job, &Tables::of_data(&search.data, search.threads)?.inputs())?;
+    bar
+}
+
+/// Drives a run to its end.
+fn watch(run: &Run, bar: &ProgressBar) -> Result<()> {
     loop {
         match run.next(Duration::from_millis(250))? {
-            Event::Done => break,
+            Event::Done => return Ok(()),
             Event::Request(request) => request.serve()?,
             Event::Pending => bar.tick(),
             Event::Progress { phase, done, total, seconds_left } => {
@@ -112,17 +130,12 @@ fn run(search: &Search, out: &str, force: bool, sharding: &Sharding) -> Result<R
                     "FIT_CV" => "fitting",
                     "SELECT" => "selecting",
                     "REFIT" => "refitting",
+                    "EXPLAIN" => "explaining",
                     _ => "planning",
                 });
             }
         }
     }
-    if sharding.shard.is_some() {
-        return run.summary();
-    }
-    let (summary, model) = (run.summary()?, run.model()?.describe()?);
-    let sources = model["input"]["sources"].as_array().map_or(&[][..], Vec::as_slice);
-    Ok(Report { lines: wording::run(&summary, &run.table("leaderboard")?, out, sources), ..summary })
 }
 
 fn predict(arguments: &Predict, as_json: bool) -> Result<()> {

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
-use outfold::{Error, Input, Result, Role, Status, Table};
+use outfold::{Error, Result, Status};
 use serde_json::json;
 
 use crate::adapters::Adapters;
@@ -44,10 +44,7 @@ impl Replay {
     pub fn execute(&self, as_json: bool) -> Result<()> {
         let refits = self.phase == "refit";
         let out = self.destination(refits)?;
-        let tables = Tables::of_sources(&self.sources, self.threads)?;
-        let labels = self.labels.as_ref().map(|path| Table::read(path, self.threads)).transpose()?;
-        let mut inputs = tables.inputs();
-        inputs.extend(labels.as_ref().map(|table| Input { role: Role::Labels, name: None, table }));
+        let tables = Tables::of_sources(&self.sources, self.threads)?.with_labels(self.labels.as_deref(), self.threads)?;
         let request = json!({
             "bundle": self.bundle,
             "phase": self.phase.to_uppercase(),
@@ -55,12 +52,11 @@ impl Replay {
             "sample": self.sample,
             "threads": self.threads,
         });
-        let run = self.adapters.runtime()?.replay(request, &inputs)?;
+        let run = self.adapters.runtime()?.replay(request, &tables.inputs())?;
         run.wait()?;
 
         let report = run.summary()?;
-        let notes = report.document["notes"].as_array().into_iter().flatten();
-        terminal::warn(notes.filter_map(|note| Some(format!("note: {}", note.as_str()?))));
+        terminal::warn_of_notes(&report.document);
         match out {
             Some(out) if refits => run.model()?.save(out)?,
             out if !self.dry_run => return crate::write_table(&run.table("result")?, out, as_json),

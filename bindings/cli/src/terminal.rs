@@ -52,3 +52,8 @@ pub fn print_csv(csv: &[u8]) -> Result<()> {
 pub fn warn<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) {
     io::stderr().write_all(inert(lines).as_bytes()).ok();
 }
+
+pub fn warn_of_notes(document: &Value) {
+    let notes = document["notes"].as_array().into_iter().flatten();
+    warn(notes.filter_map(|note| Some(format!("note: {}", note.as_str()?))));
+}

@@ -8,6 +8,7 @@ use outfold_data::error::suggest;
 use outfold_data::{Error, Input, Inputs, Result};
 use outfold_engine::graph::Graph;
 use outfold_engine::job::JobSpec;
+use outfold_engine::model::Explained;
 use outfold_engine::progress::Progress;
 use outfold_engine::replay::Replayed;
 use outfold_engine::run::{Event, Run};
@@ -138,7 +139,7 @@ pub unsafe extern "C" fn outfold_plan(
     }
 }
 
-/// A search or a replay, going on or ended.
+/// A search, a replay or an explanation, going on or ended.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct OutfoldRun {
@@ -150,6 +151,7 @@ pub(crate) enum AnyRun {
     Search(Run),
     Shard(Run<ShardResult>),
     Replay(Run<Replayed>),
+    Explain(Run<Explained>),
 }
 
 /// Does the same with a run of any kind.
@@ -159,6 +161,7 @@ macro_rules! with_run {
             AnyRun::Search($run) => $body,
             AnyRun::Shard($run) => $body,
             AnyRun::Replay($run) => $body,
+            AnyRun::Explain($run) => $body,
         }
     };
 }
@@ -177,7 +180,8 @@ pub const OUTFOLD_EVENT_REQUEST: OutfoldEventKind = 3;
 #[repr(C)]
 pub struct OutfoldEvent {
     pub kind: OutfoldEventKind,
-    /// For progress: "COMPILE", "PLAN", "FIT_CV", "SELECT" or "REFIT", and otherwise "". The text is static.
+    /// For progress: "COMPILE", "PLAN", "FIT_CV", "SELECT", "REFIT", "PREDICT" or "EXPLAIN", and otherwise "".
+    /// The text is static.
     pub phase: *const c_char,
     /// For progress: the work `done` of the `total`. Both are 0 before the fits begin.
     pub done: u64,
@@ -303,11 +307,17 @@ pub unsafe extern "C" fn outfold_run_summary(
                 let report = &run.outcome()?.report;
                 json(&Report { document: report, lines: report.lines() })
             }
+            AnyRun::Explain(run) => {
+                let Explained { summary, lines, .. } = &*run.outcome()?;
+                json(&Report { document: summary, lines: lines.clone() })
+            }
         })
     }
 }
 
-/// A finished run's "leaderboard", "oof" or "test" table, or a replay's "result", as a stream of one record batch.
+/// A finished run's "leaderboard", "oof" or "test" table, a replay's "result", or one that an explanation lists.
+///
+/// It is a stream of one record batch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn outfold_run_table(
     run: OutfoldRun,
@@ -326,6 +336,7 @@ pub unsafe extern "C" fn outfold_run_table(
                 }
                 AnyRun::Shard(_) => return Err(only_scored()),
                 AnyRun::Replay(run) => run.outcome()?.table.iter().map(|table| ("result", table.clone())).collect(),
+                AnyRun::Explain(run) => return run.outcome()?.table(name).map(stream_of),
             };
             let (_, table) = tables.iter().find(|table| table.0 == name).ok_or_else(|| {
                 let hint = suggest(name, tables.iter().map(|table| table.0));
@@ -348,6 +359,7 @@ pub unsafe extern "C" fn outfold_run_model(
         AnyRun::Search(run) => Ok(run.outcome()?.model.clone()),
         AnyRun::Shard(_) => Err(only_scored()),
         AnyRun::Replay(run) => run.outcome()?.model.clone().ok_or_else(none),
+        AnyRun::Explain(_) => Err(Error::validation("no_model", "an explanation has no model", "Read its tables.")),
     };
     unsafe { give(out, error, || model().map(OutfoldModel::new)) }
 }

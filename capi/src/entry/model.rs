@@ -4,8 +4,7 @@ use std::ffi::c_char;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use outfold_engine::metric::most_likely;
-use outfold_engine::model::{Model, PredictOptions};
-use outfold_engine::replay;
+use outfold_engine::model::{Model, PredictOptions, explain};
 
 use super::job::{self, AnyRun, OutfoldInput, OutfoldRun};
 use super::runtime::OutfoldRuntime;
@@ -159,6 +158,9 @@ pub unsafe extern "C" fn outfold_model_predict_matrix(
 }
 
 /// Starts to explain a model, and returns at once. Drive it with outfold_run_next.
+///
+/// `options` is an `explain_options` document, or NULL. The inputs are none, new data, or the training data with its
+/// labels. The run's summary is an `explanation`, which lists its tables.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn outfold_model_explain(
     model: OutfoldModel,
@@ -171,8 +173,8 @@ pub unsafe extern "C" fn outfold_model_explain(
     unsafe {
         give(out, error, || {
             let options = optional_document(options, "options")?.unwrap_or_default();
-            let run = replay::explain(model.get()?, options, job::inputs(inputs, inputs_len)?)?;
-            Ok(OutfoldRun::new(AnyRun::Replay(run)))
+            let run = explain(model.get()?, options, job::inputs(inputs, inputs_len)?)?;
+            Ok(OutfoldRun::new(AnyRun::Explain(run)))
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::host::{
 use crate::job::JobSpec;
 use crate::language::{self, Catalogue, Pipeline};
 use crate::metric::Criterion;
-use crate::model::{Description, PredictOptions};
+use crate::model::{Description, ExplainOptions, Explanation, PredictOptions};
 use crate::oof::{FoldSetDocument, GivenFolds, JoinRequest};
 use crate::process::{AdapterDescription, AdapterSpec, RequestFrame, ResponseFrame};
 use crate::provenance::{ExportRequest, RunLineage};
@@ -51,6 +51,8 @@ pub const CONTRACTS: &[Contract] = &[
     shape::<Summary>("summary"),
     shape::<Description>("model_description"),
     shape::<PredictOptions>("predict_options"),
+    Contract::of::<ExplainOptions>("explain_options", |document, _| plain(document, ExplainOptions::check)),
+    shape::<Explanation>("explanation"),
     shape::<Error>("error"),
     Contract::of::<ControllerManifest>("controller_manifest", |document, _| plain(document, ControllerManifest::check)),
     Contract::of::<Vec<ControllerManifest>>("controller_manifests", |document, _| {

@@ -4,18 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use outfold_data::{Category, Dataset, Error, Inputs, Result, fingerprint};
+use outfold_data::{Category, Error, Inputs, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::{Archive, Bundle, DataRequirement};
+use crate::bundle::{Archive, Bundle};
 use crate::cache::{self, CacheFolder};
 use crate::controller::Monitor;
 use crate::execute::{Roster, Trainer};
 use crate::folder::{CACHES, MODEL};
-use crate::folds::{self, Design};
-use crate::host::provided;
-use crate::model::{Model, PredictOptions, refit, resolve_graph};
+use crate::model::{Model, PredictOptions, refit, resolve_graph, training_data, training_design};
 use crate::progress::{Meter, Phase};
 use crate::run::Run;
 use crate::runtime::Runtime;
@@ -128,26 +126,6 @@ pub fn start(request: ReplayRequest, inputs: Inputs, runtime: Runtime) -> Result
     })
 }
 
-/// Explains a model's predictions for some data.
-pub fn explain(model: Arc<Model>, options: PredictOptions, inputs: Inputs) -> Result<Run<Replayed>> {
-    Run::spawn(model.is_hosted(), options.threads, move |monitor, meter| {
-        meter.enter(Phase::Explain);
-        let data = model.read(&inputs.sources, options.sample.as_deref())?;
-        let table = Some(model.explain(&data.dataset, &data.listing, monitor, meter)?);
-        let report = ReplayReport {
-            bundle_id: String::new(),
-            plan_id: model.describe().origin.fingerprints.plan.clone(),
-            phase: Phase::Explain,
-            dry_run: false,
-            n_samples: data.listing.len(),
-            artifacts: Vec::new(),
-            caches: Vec::new(),
-            notes: data.notes,
-        };
-        Ok(Replayed { report, table, model: None })
-    })
-}
-
 struct Replay<'a> {
     request: &'a ReplayRequest,
     archive: Arc<Archive>,
@@ -177,15 +155,12 @@ impl Replay<'_> {
     /// PREDICT or EXPLAIN.
     fn apply(&self) -> Result<Replayed> {
         let model = Model::from_archive(self.archive.clone(), self.runtime, self.request.threads)?;
-        let data = match &self.inputs.provided {
-            Some(data) => model.load_provided(data)?,
-            None => model.read(&self.inputs.sources, self.request.sample.as_deref())?,
-        };
+        let data = model.read_inputs(self.inputs, self.request.sample.as_deref())?;
         self.monitor.check()?;
         let (n_samples, mut notes) = (data.listing.len(), [model.notes(), data.notes.clone()].concat());
         let table = match self.request.phase {
             _ if self.request.dry_run => None,
-            Phase::Explain => Some(model.explain(&data.dataset, &data.listing, self.monitor, self.meter)?),
+            Phase::Explain => Some(model.contributions(&data.dataset, &data.listing, self.monitor, self.meter)?),
             _ => {
                 let predicted = model.predicted(data, &PredictOptions::default())?;
                 notes = predicted.notes;
@@ -200,20 +175,10 @@ impl Replay<'_> {
         let bundle = &self.archive.bundle;
         let router = runtime.router(request.threads)?;
         let graph = resolve_graph(bundle, &router)?;
-        let was_held = bundle.data_requirement.features_fingerprint.is_none();
-        let data = match &self.inputs.provided {
-            Some(data) => {
-                let stays = was_held.then_some(|_: &Dataset| Ok(true));
-                provided::load(data, (&bundle.roles, &bundle.model.input.routed_by), stays)?
-            }
-            None => outfold_data::load_again(&bundle.model.input, self.inputs, &bundle.roles)?,
-        };
-        bundle.data_requirement.admit(&DataRequirement::of(&data))?;
-        router.name_classes(&data.dataset);
+        let data = training_data(bundle, self.inputs)?;
         let mut notes = router.admit(&graph, &data.envelope.plan, data.dataset.cohort.weights.is_some())?;
         notes.extend(bundle.version_notes(&router));
-        let design = Design::new(&data.dataset, &bundle.settings, &router)?;
-        fingerprint::check_match("folds", &bundle.model.origin.fingerprints.folds, &folds::fingerprint(&design.outer))?;
+        let design = training_design(bundle, &data.dataset, &router)?;
         let folder = CacheFolder::open(&request.bundle.join(CACHES), bundle)?;
         let caches = cache::fetch(bundle, runtime.prediction_cache.as_ref(), folder.as_ref())?;
         let roster = Roster::new(&data.dataset, &bundle.settings.reducer, &router)?;

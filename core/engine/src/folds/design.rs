@@ -98,9 +98,13 @@ impl<'a> Design<'a> {
         Ok(Self { dealer, inner_cv: settings.inner_cv.clone(), time_gap, reusable, universe, holdout, outer, notes })
     }
 
+    /// The outer folds if they are few and validate no sample twice, and otherwise fresh ones that are so.
+    pub fn few_folds(&self) -> Result<FoldSet> {
+        if self.reusable || self.time_gap.is_some() { Ok(self.outer.clone()) } else { self.afresh(&self.universe) }
+    }
+
     pub fn nesting(&self) -> Result<Nesting> {
-        let keeps_outer = self.reusable || self.time_gap.is_some();
-        let outer = if keeps_outer { self.outer.clone() } else { self.afresh(&self.universe)? };
+        let outer = self.few_folds()?;
         let reusable = self.time_gap.is_none().then_some(&outer);
         let inner = outer.iter().map(|fold| {
             self.inner(&fold.train, reusable).map_err(|error| {

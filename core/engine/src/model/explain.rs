@@ -1,176 +1,339 @@
-//! What each feature adds to a sample's prediction.
+//! EXPLAIN: what a model's predictions rest on, as tables and in words.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use outfold_data::load::Columns as Layout;
-use outfold_data::{Block, Category, Dataset, Error, Features, Matrix, Result, reduce};
-use rayon::prelude::*;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float64Type;
+use outfold_data::error::suggest;
+use outfold_data::{Error, Inputs, Loaded, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Model, Value};
-use crate::bundle::damaged;
+use super::importance::{Importances, Permuting};
+use super::{Model, Profile, training_data};
 use crate::columns::Columns;
 use crate::controller::Monitor;
-use crate::execute::{Prediction, Roster};
-use crate::folds::all_samples;
-use crate::graph::Step;
-use crate::progress::Meter;
+use crate::progress::{Meter, Phase};
+use crate::run::Run;
 
-/// Each block's column means over `rows`. Features that a host holds have none.
-pub fn baseline(features: &Features, rows: &[u32]) -> Vec<Vec<f64>> {
-    let means = |block: &Block| {
-        let mut means = vec![0.0; if block.is_held() { 0 } else { block.values.cols() }];
-        if !means.is_empty() {
-            reduce::mean(rows.iter().map(|&row| block.values.row(row as usize)), &mut means);
-        }
-        means.into_iter().map(|mean| if mean.is_finite() { mean } else { 0.0 }).collect()
-    };
-    features.blocks.iter().map(means).collect()
+const DEFAULT_REPEATS: usize = 5;
+const MAX_REPEATS: usize = 1000;
+const DEFAULT_BANDS: usize = 20;
+/// The lines list so many features of each table, and so many outputs.
+const SHOWN_FEATURES: usize = 10;
+const SHOWN_OUTPUTS: usize = 4;
+
+/// What to find from the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// How much worse held-out units are predicted when each feature is permuted. It needs the training data.
+    Importance,
+    /// What each feature adds to each sample's prediction.
+    Contributions,
 }
 
-/// One input feature, and the value that stands for its absence.
-struct Feature {
-    name: String,
-    block: usize,
-    /// A series has many.
-    columns: Range<usize>,
-    absent: f64,
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExplainOptions {
+    /// The default is importance for the model's own training data, and contributions for any other.
+    pub method: Option<Method>,
+    /// For importance: the permutations of each feature. The default is 5.
+    pub repeats: Option<usize>,
+    /// For importance: the runs of channels that each spectrum is cut into. The default is 20.
+    pub bands: Option<usize>,
+    /// For importance: seeds the permutations. The default is the seed of the model's run.
+    pub seed: Option<u64>,
+    /// For contributions: the column of sample ids, if it is not the training data's.
+    pub sample: Option<String>,
+    /// The default is one for each core. It never changes a result.
+    pub threads: Option<usize>,
 }
 
-/// Per feature: its name, and a row for each sample with a column for each output.
-type Contributions = Vec<(String, Matrix)>;
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Explanation {
+    pub pipeline: String,
+    /// Of `importance` or `contributions`, `coefficients` and `vip`, those that there are, in this order.
+    pub tables: Vec<String>,
+    /// By target or class, if there are coefficients. That table's first row repeats them.
+    pub intercepts: Option<BTreeMap<String, f64>>,
+    /// The steps that make the features which the coefficients apply to. Null if those are the raw inputs.
+    pub coefficients_after: Option<String>,
+    /// The same for VIP.
+    pub vip_after: Option<String>,
+    /// The metric of the model's run, which importance is measured in.
+    pub metric: String,
+    /// For importance: the score on the held-out folds with nothing permuted.
+    pub score: Option<f64>,
+    pub notes: Vec<String>,
+}
 
-impl Model {
-    /// A row for each `listed` sample and each output: `sample`, `output`, `prediction`, `baseline`, then the features.
-    pub(crate) fn explain(
-        &self,
-        dataset: &Dataset,
-        listed: &[u32],
-        monitor: &Monitor,
-        meter: &Meter,
-    ) -> Result<RecordBatch> {
-        let (predicted, contributions) = if listed.is_empty() {
-            (Matrix::default(), Contributions::new())
-        } else {
-            let roster = Roster::new(dataset, &self.describe().reducer, &self.router)?;
-            let rows = roster.predicted_rows(&all_samples(roster.cohort));
-            let predict = |features: &Features| {
-                monitor.check()?;
-                Ok(roster.by_sample(&*self.predict_features(features, &roster, &rows)?)?.values)
+#[derive(Default)]
+pub struct Explained {
+    pub summary: Explanation,
+    /// As the summary lists them.
+    tables: Vec<RecordBatch>,
+    pub lines: Vec<String>,
+}
+
+impl Explained {
+    pub fn table(&self, name: &str) -> Result<RecordBatch> {
+        let found = self.summary.tables.iter().position(|known| known == name);
+        found.map(|at| self.tables[at].clone()).ok_or_else(|| {
+            let hint = match name {
+                "coefficients" | "vip" => "Only linear models have coefficients, and only PLS has VIP. Any has importance.",
+                "importance" => "Explain the model on its training data, with the targets.",
+                "contributions" => "Explain the model on new data, or set `method` to `contributions`.",
+                _ => &suggest(name, &self.summary.tables),
             };
-            let predicted = predict(&dataset.features)?;
-            let contributions = match self.own_answer(&dataset.features, &roster, &rows)? {
-                Some(contributions) => contributions,
-                None => self.occlude(&dataset.features, &predicted, &predict, meter)?,
-            };
-            (predicted, contributions)
-        };
-
-        let outputs = self.outputs();
-        let names = outputs.classes.unwrap_or(outputs.targets);
-        let cells = || listed.iter().flat_map(|&sample| (0..names.len()).map(move |output| (sample as usize, output)));
-        let unexplained = |(sample, output): (usize, usize)| {
-            predicted.row(sample)[output] - contributions.iter().map(|(_, one)| one.row(sample)[output]).sum::<f64>()
-        };
-        let mut columns = Columns::default();
-        columns.text("sample", cells().map(|(sample, _)| Some(&dataset.cohort.sample_ids[sample])));
-        columns.text("output", cells().map(|(_, output)| Some(&names[output])));
-        columns.numbers("prediction", cells().map(|(sample, output)| Some(predicted.row(sample)[output])));
-        columns.numbers("baseline", cells().map(|cell| Some(unexplained(cell))));
-        for (name, values) in &contributions {
-            columns.numbers(name, cells().map(|(sample, output)| Some(values.row(sample)[output])));
-        }
-        Ok(columns.finish())
+            Error::validation("unknown_table", format!("the explanation has no table `{name}`"), hint)
+        })
     }
+}
 
-    /// How much the prediction drops when each feature in turn is absent.
-    fn occlude(
-        &self,
-        features: &Features,
-        predicted: &Matrix,
-        predict: &(dyn Fn(&Features) -> Result<Matrix> + Sync),
-        meter: &Meter,
-    ) -> Result<Contributions> {
-        if features.blocks.iter().any(Block::is_held) || self.draft.baseline.iter().any(Vec::is_empty) {
-            let message = "the features are with a host's provider, and the model does not explain itself";
-            let hint = "Add EXPLAIN to the model's `supported_phases`, or train and explain on tables.";
-            return Err(Error::new(Category::Replay, "explain_unsupported", message, hint));
-        }
-        let all = self.features(features)?;
-        meter.expect(all.len() as u64);
-        let contribution = |Feature { name, block, columns, absent }: Feature| {
-            let mut without = features.clone();
-            let values = std::sync::Arc::make_mut(&mut without.blocks[block].values);
-            (0..values.rows()).for_each(|row| values.row_mut(row)[columns.clone()].fill(absent));
-            let mut change = predict(&without).map_err(|error| error.at(format_args!("without `{name}`")))?;
-            change.values_mut().iter_mut().zip(predicted.values()).for_each(|(cell, with)| *cell = with - *cell);
-            meter.advance();
-            Ok((name, change))
-        };
-        // Collecting first makes the error that is reported the same for any number of threads.
-        all.into_par_iter().map(contribution).collect::<Vec<_>>().into_iter().collect()
-    }
-
-    fn features(&self, given: &Features) -> Result<Vec<Feature>> {
-        let input = &self.describe().input;
-        let mut features = Vec::new();
-        for (block, (schema, means)) in input.blocks().zip(&self.draft.baseline).enumerate() {
-            let names = self.input_names(schema);
-            let is_series = matches!(schema.columns, Layout::Series { .. });
-            if !is_series && means.len() != names.len() {
-                return Err(damaged(format_args!("its baseline does not fit `{}`", schema.id)));
+impl ExplainOptions {
+    pub fn check(&self) -> Result<()> {
+        let refuse = |message: String| Err(Error::validation("invalid_option", message, "Change it, or leave it out."));
+        match (self.repeats, self.bands) {
+            (Some(repeats), _) if !(1..=MAX_REPEATS).contains(&repeats) => {
+                refuse(format!("`repeats` must be between 1 and {MAX_REPEATS}"))
             }
-            features.extend(names.into_iter().enumerate().map(|(at, name)| {
-                let (columns, absent) = match &schema.columns {
-                    Layout::Series { .. } => (0..given.blocks[block].values.cols(), f64::NAN),
-                    Layout::Table { columns } if columns[at].categories.is_some() => (at..at + 1, f64::NAN),
-                    _ => (at..at + 1, means[at]),
-                };
-                Feature { name, block, columns, absent }
-            }));
+            (_, Some(0)) => refuse("`bands` must be at least 1".to_owned()),
+            _ => Ok(()),
         }
-        Ok(features)
     }
 
-    /// The last model's own explanation of its inputs, averaged over each sample's rows.
-    fn own_answer(&self, features: &Features, roster: &Roster, rows: &[u32]) -> Result<Option<Contributions>> {
-        let last = self.graph.nodes.len() - 1;
-        // Behind steps on the targets, its answer would be in other units than the prediction.
-        let (Step::Model { .. }, [model]) = (&self.graph.nodes[last].step, &self.states[last].fitted[..]) else {
-            return Ok(None);
+    /// The method that the options and the inputs call for, if they call for one.
+    fn implied_method(&self, model: &Model, inputs: &Inputs) -> Result<Option<Method>> {
+        let other_sample = self.sample.is_some() && self.sample != model.describe().input.sample;
+        let signs = [
+            ("`method`", self.method),
+            ("`repeats`", self.repeats.map(|_| Method::Importance)),
+            ("`bands`", self.bands.map(|_| Method::Importance)),
+            ("`seed`", self.seed.map(|_| Method::Importance)),
+            ("a table of labels", inputs.labels.as_ref().map(|_| Method::Importance)),
+            ("`sample`", other_sample.then_some(Method::Contributions)),
+        ];
+        let mut signs = signs.into_iter().filter_map(|(sign, method)| Some((sign, method?)));
+        let Some((first, method)) = signs.next() else { return Ok(None) };
+        let (message, hint) = match signs.find(|&(_, other)| other != method) {
+            Some((second, _)) => (
+                format!("of {first} and {second}, one asks for importance and the other for contributions"),
+                "Leave one out. Importance reads the training data with the roles of the model's run.",
+            ),
+            None if has_data(inputs) => return Ok(Some(method)),
+            None => (format!("{first} is given, but no data"), "Give a table for each source of the model."),
         };
-        let source = self.graph.nodes[last].inputs[0];
-        let Value::Rows(given) = self.output_of(source, features, roster, rows)? else { return Ok(None) };
-        let Some(values) = model.explain(&given.features).transpose()? else { return Ok(None) };
-
-        let (width, count) = (self.width(), values.cols() / self.width());
-        let is_held = given.features.blocks.iter().any(Block::is_held);
-        if values.cols() != width * if is_held { count } else { given.features.cols() } {
-            let message = format!("the model explained {} outputs with {} columns", width, values.cols());
-            let hint = "Give a column for each input feature, for each output in turn.";
-            return Err(Error::new(Category::Controller, "explanation_shape", message, hint));
-        }
-        let input = &self.describe().input;
-        let names: Vec<String> = if source == 0 && count == input.n_features() {
-            input.blocks().flat_map(|block| self.input_names(block)).collect()
-        } else {
-            (1..=count).map(|at| format!("input_{at}")).collect()
-        };
-        let by_sample = mean_by_sample(roster, &Prediction { rows: given.cohort_rows().collect(), values });
-        let of_feature = |(at, name)| {
-            (
-                name,
-                Matrix::from_fn(by_sample.rows(), width, |sample, output| by_sample.row(sample)[output * count + at]),
-            )
-        };
-        Ok(Some(names.into_iter().enumerate().map(of_feature).collect()))
+        Err(Error::validation("invalid_option", message, hint))
     }
 }
 
-fn mean_by_sample(roster: &Roster, explained: &Prediction) -> Matrix {
-    Matrix::fill_rows(roster.cohort.n_samples(), explained.values.cols(), |sample, out| {
-        let rows = roster.cohort.rows_of(sample as u32);
-        let [start, end] = [rows.start, rows.end].map(|edge| explained.rows.partition_point(|&row| row < edge));
-        reduce::mean((start..end).map(|row| explained.values.row(row)), out);
+fn has_data(inputs: &Inputs) -> bool {
+    !inputs.sources.is_empty() || inputs.provided.is_some()
+}
+
+/// Starts to explain a model: alone, on new data, or on its training data.
+pub fn explain(model: Arc<Model>, options: ExplainOptions, inputs: Inputs) -> Result<Run<Explained>> {
+    options.check()?;
+    if !inputs.test.is_empty() || (inputs.provided.is_some() && options.sample.is_some()) {
+        let message = "an explanation takes no test data, and a provider's data takes no `sample`";
+        return Err(Error::validation("invalid_option", message, "Leave it out."));
+    }
+    let method = options.implied_method(&model, &inputs)?;
+    Run::spawn(model.is_hosted() || inputs.provided.is_some(), options.threads, move |monitor, meter| {
+        meter.enter(Phase::Explain);
+        let origin = &model.describe().origin;
+        let (pipeline, metric) = (origin.pipeline.clone(), origin.metric.clone());
+        let mut explainer = Explainer {
+            model: &model,
+            options: &options,
+            monitor,
+            meter,
+            found: Explained {
+                lines: vec![format!("Model: {pipeline}")],
+                summary: Explanation { pipeline, metric, notes: model.notes(), ..Explanation::default() },
+                tables: Vec::new(),
+            },
+        };
+        if has_data(&inputs) {
+            match explainer.training_data(method, &inputs)? {
+                Some(data) => explainer.add_importance(&data)?,
+                None => explainer.add_contributions(&inputs)?,
+            }
+        }
+        explainer.add_coefficients()?;
+        explainer.add_vip()?;
+        let mut found = explainer.found;
+        if !has_data(&inputs) {
+            let more = "Give the training data for permutation importance, or new data for each feature's contribution.";
+            found.lines.extend([String::new(), more.to_owned()]);
+        }
+        monitor.check().map(|()| found)
     })
+}
+
+struct Explainer<'a> {
+    model: &'a Model,
+    options: &'a ExplainOptions,
+    monitor: &'a Monitor,
+    meter: &'a Meter,
+    found: Explained,
+}
+
+impl Explainer<'_> {
+    /// The inputs as the model's training data, if importance is what to find.
+    fn training_data(&mut self, method: Option<Method>, inputs: &Inputs) -> Result<Option<Loaded>> {
+        let bundle = &self.model.draft;
+        let was_held = bundle.data_requirement.features_fingerprint.is_none();
+        if method == Some(Method::Contributions) || (method.is_none() && was_held) {
+            return Ok(None);
+        }
+        let hint = "Importance refits the model on the folds of its run, so give that run's data and labels unchanged.";
+        match training_data(bundle, inputs) {
+            Ok(data) => Ok(Some(data)),
+            Err(error) if method.is_none() && error.category.is_refusal() => {
+                let differs = error.code.starts_with("training_");
+                self.found.summary.notes.extend(differs.then(|| format!("No importance, since {}.", error.message)));
+                Ok(None)
+            }
+            Err(error) if error.category.is_refusal() => Err(error.with_hint(hint)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn add_importance(&mut self, data: &Loaded) -> Result<()> {
+        let permuting = Permuting {
+            repeats: self.options.repeats.unwrap_or(DEFAULT_REPEATS),
+            bands: self.options.bands.unwrap_or(DEFAULT_BANDS),
+            seed: self.options.seed.unwrap_or(self.model.describe().origin.seed),
+        };
+        let Importances { score, n_folds, losses } = self.model.importances(data, permuting, self.monitor, self.meter)?;
+        let mean = |losses: &[f64]| losses.iter().sum::<f64>() / losses.len() as f64;
+        let deviation = |losses: &[f64]| {
+            let centre = mean(losses);
+            (losses.iter().map(|loss| (loss - centre).powi(2)).sum::<f64>() / (losses.len() - 1) as f64).sqrt()
+        };
+        let finite = |value: f64| value.is_finite().then_some(value);
+        let mut columns = Columns::default();
+        columns.text("feature", losses.iter().map(|(band, _)| Some(&band.name)));
+        columns.numbers("first", losses.iter().map(|(band, _)| Some(band.span?[0])));
+        columns.numbers("last", losses.iter().map(|(band, _)| Some(band.span?[1])));
+        columns.numbers("importance", losses.iter().map(|(_, losses)| finite(mean(losses))));
+        columns.numbers("deviation", losses.iter().map(|(_, losses)| finite(deviation(losses))));
+
+        let (metric, unpermuted) = (&self.found.summary.metric, rounded(score));
+        let title = format!(
+            "Permutation importance: how much worse {metric} gets than {unpermuted}, on {n_folds} held-out folds"
+        );
+        let rows = losses.iter().map(|(band, losses)| (mean(losses), &*band.name, vec![mean(losses)])).collect();
+        self.found.summary.score = finite(score);
+        self.add("importance", columns.finish(), title, leading(rows));
+        Ok(())
+    }
+
+    fn add_contributions(&mut self, inputs: &Inputs) -> Result<()> {
+        let data = self.model.read_inputs(inputs, self.options.sample.as_deref())?;
+        let table = self.model.contributions(&data.dataset, &data.listing, self.monitor, self.meter)?;
+        let schema = table.schema();
+        let features = schema.fields().iter().zip(table.columns()).skip(super::contributions::LEADING_COLUMNS);
+        let rows = features.map(|(field, column)| {
+            let values = column.as_primitive::<Float64Type>().values();
+            let size = values.iter().map(|value| value.abs()).sum::<f64>() / values.len() as f64;
+            (size, field.name().as_str(), vec![size])
+        });
+        let lines = leading(rows.collect());
+        let title = format!("Contributions: their mean size in the predictions of {} samples", data.listing.len());
+        self.found.summary.notes.extend(data.notes);
+        self.add("contributions", table, title, lines);
+        Ok(())
+    }
+
+    fn add_coefficients(&mut self) -> Result<()> {
+        let Some((profile, intercepts)) = self.model.coefficients()? else {
+            let none = "No coefficients: the model does not end in one of outfold's own linear models.";
+            self.found.lines.extend([String::new(), none.to_owned()]);
+            return Ok(());
+        };
+        let outputs = self.model.outputs();
+        let names = outputs.classes.unwrap_or(outputs.targets);
+        let title = match (&profile.after, outputs.classes.is_some()) {
+            (None, false) => "Coefficients on the raw inputs, which give the predictions".to_owned(),
+            (None, true) => "Coefficients on the raw inputs, which give each class a score".to_owned(),
+            (Some(steps), _) => format!("Coefficients on the output of {steps}. They do NOT apply to the raw inputs"),
+        };
+        let shown = names.len().min(SHOWN_OUTPUTS);
+        let header = (shown > 1).then(|| ("", names[..shown].to_vec()));
+        let intercept = (INTERCEPT, intercepts[..shown].iter().copied().map(rounded).collect());
+        let lines = header.into_iter().chain([intercept]).chain(leading_of(&profile)).collect();
+        self.add("coefficients", table_of(&profile, names, Some(&intercepts)), title, lines);
+        self.found.summary.intercepts = Some(names.iter().cloned().zip(intercepts).collect());
+        self.found.summary.coefficients_after = profile.after;
+        Ok(())
+    }
+
+    fn add_vip(&mut self) -> Result<()> {
+        let Some(profile) = self.model.vip()? else { return Ok(()) };
+        let place = profile.after.as_ref().map_or("the raw inputs".to_owned(), |steps| format!("the output of {steps}"));
+        let title = format!("VIP on {place}, where 1 is average");
+        self.add("vip", table_of(&profile, &["vip".to_owned()], None), title, leading_of(&profile));
+        self.found.summary.vip_after = profile.after;
+        Ok(())
+    }
+
+    fn add(&mut self, name: &str, table: RecordBatch, title: String, rows: Vec<Line>) {
+        let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        let line = |(name, cells): Line| cells.iter().fold(format!("  {name:width$}"), |line, cell| format!("{line}  {cell:>10}"));
+        self.found.lines.extend([String::new(), title].into_iter().chain(rows.into_iter().map(line)));
+        self.found.summary.tables.push(name.to_owned());
+        self.found.tables.push(table);
+    }
+}
+
+const INTERCEPT: &str = "(intercept)";
+
+/// `feature`, its `position` on a spectral axis, and a column for each row of the profile.
+fn table_of(profile: &Profile, names: &[String], intercepts: Option<&[f64]>) -> RecordBatch {
+    let positions = profile.values.blocks.iter().flat_map(|block| {
+        (0..block.values.cols()).map(|at| block.axis.as_ref().and_then(|axis| axis.get(at).copied()))
+    });
+    let mut columns = Columns::default();
+    let features = profile.names.iter().map(String::as_str);
+    columns.text("feature", intercepts.map(|_| INTERCEPT).into_iter().chain(features).map(Some));
+    columns.numbers("position", intercepts.map(|_| None).into_iter().chain(positions));
+    for (at, (name, values)) in names.iter().zip(profile.values.joined().iter_rows()).enumerate() {
+        columns.numbers(name, intercepts.map(|all| all[at]).into_iter().chain(values.iter().copied()).map(Some));
+    }
+    columns.finish()
+}
+
+/// A feature, and its cells.
+type Line<'a> = (&'a str, Vec<String>);
+
+/// The features of the largest size, with their values.
+fn leading(mut rows: Vec<(f64, &str, Vec<f64>)>) -> Vec<Line<'_>> {
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let more = (rows.len() > SHOWN_FEATURES).then(|| ("...", vec![format!("the largest of {}", rows.len())]));
+    let shown = rows.into_iter().take(SHOWN_FEATURES);
+    shown.map(|(_, name, values)| (name, values.into_iter().map(rounded).collect())).chain(more).collect()
+}
+
+fn leading_of(profile: &Profile) -> Vec<Line<'_>> {
+    let values = profile.values.joined();
+    let rows = profile.names.iter().enumerate().map(|(at, name)| {
+        let size = values.column(at).map(f64::abs).fold(0.0, f64::max);
+        (size, name.as_str(), values.column(at).take(SHOWN_OUTPUTS).collect())
+    });
+    leading(rows.collect())
+}
+
+/// Four significant digits.
+fn rounded(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        size @ 1e-3..1e6 => format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize),
+        _ => format!("{value:.3e}"),
+    }
 }

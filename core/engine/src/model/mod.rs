@@ -2,9 +2,11 @@
 
 mod arrays;
 mod compiled;
+mod contributions;
 mod domain;
 mod explain;
 mod file;
+mod importance;
 mod interval;
 mod profile;
 mod refit;
@@ -16,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
 use outfold_data::{
-    Allowance, Dataset, Error, Features, Input, InputSchema, Matrix, NewData, Provided, Reducer, Result, Table,
+    Allowance, Dataset, Error, Features, Input, InputSchema, Inputs, Matrix, NewData, Provided, Reducer, Result, Table,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,7 +29,8 @@ pub use self::domain::{Distance, Preprocessed};
 pub(crate) use self::file::resolve_graph;
 pub use self::interval::Calibration;
 pub use self::profile::Profile;
-pub(crate) use self::refit::refit;
+pub(crate) use self::refit::{refit, training_data, training_design};
+pub use self::explain::{ExplainOptions, Explained, Explanation, Method, explain};
 use crate::bundle::{Archive, Bundle};
 use crate::cache::Predictions;
 use crate::columns::{Columns, Outputs};
@@ -120,7 +123,7 @@ impl Model {
         origin: Origin,
     ) -> Self {
         let description = Description { origin, input: job.data.schema.clone(), reducer: job.settings.reducer.clone() };
-        let baseline = explain::baseline(&job.data.dataset.features, &roster.training_rows(trained_on));
+        let baseline = contributions::baseline(&job.data.dataset.features, &roster.training_rows(trained_on));
         let draft = Bundle::draft(job, description, &graph, baseline, caches);
         Self::fitted(draft, graph, states, job.router.clone(), job.runtime.allow_code)
     }
@@ -179,7 +182,11 @@ impl Model {
         outfold_data::load_new(&self.describe().input, sources, sample)
     }
 
-    pub(crate) fn load_provided(&self, data: &Arc<Provided>) -> Result<NewData> {
+    pub(crate) fn read_inputs(&self, inputs: &Inputs, sample: Option<&str>) -> Result<NewData> {
+        inputs.provided.as_ref().map_or_else(|| self.read(&inputs.sources, sample), |data| self.load_provided(data))
+    }
+
+    fn load_provided(&self, data: &Arc<Provided>) -> Result<NewData> {
         let held =
             self.draft.adapters.is_empty() && self.router.all_hosted_with(&self.graph, Capability::HoldsFeatures);
         provided::load_new(data, &self.describe().input, held)

@@ -118,7 +118,7 @@ impl Model {
         column_names(block).into_iter().map(|name| self.qualified(block, name)).collect()
     }
 
-    fn qualified(&self, block: &BlockSchema, name: String) -> String {
+    pub(super) fn qualified(&self, block: &BlockSchema, name: String) -> String {
         if self.describe().input.blocks().count() > 1 { format!("{}:{name}", block.id) } else { name }
     }
 }

@@ -1,14 +1,34 @@
 //! The final fit, for a search and for a replay alike.
 
 use foldhash::HashMap;
-use outfold_data::{Category, Error, Ids, Labels, Level, Loaded, Matrix, Result, document};
+use outfold_data::{Category, Dataset, Error, Ids, Inputs, Labels, Level, Loaded, Matrix, Result, document, fingerprint};
 
-use crate::bundle::oof_edges;
+use crate::bundle::{Bundle, DataRequirement, oof_edges};
 use crate::cache::{Predictions, UnitBlock};
 use crate::execute::{Executor, Refit, Schedule, Scopes, StackInputs, Trainer};
-use crate::folds::{Design, Fold, Samples};
+use crate::folds::{self, Design, Fold, Samples};
 use crate::graph::Graph;
+use crate::host::{Router, provided};
 use crate::oof::{PredictionBlock, Producer};
+
+/// Reads the data of a bundle's run again, and refuses any other.
+pub fn training_data(bundle: &Bundle, inputs: &Inputs) -> Result<Loaded> {
+    let data = match &inputs.provided {
+        Some(data) => {
+            let was_held = bundle.data_requirement.features_fingerprint.is_none();
+            provided::load(data, (&bundle.roles, &bundle.model.input.routed_by), was_held.then_some(|_: &Dataset| Ok(true)))?
+        }
+        None => outfold_data::load_again(&bundle.model.input, inputs, &bundle.roles)?,
+    };
+    bundle.data_requirement.admit(&DataRequirement::of(&data)).map(|()| data)
+}
+
+/// Deals the folds of a bundle's run again.
+pub fn training_design<'a>(bundle: &Bundle, dataset: &'a Dataset, router: &'a Router) -> Result<Design<'a>> {
+    let design = Design::new(dataset, &bundle.settings, router)?;
+    fingerprint::check_match("folds", &bundle.model.origin.fingerprints.folds, &folds::fingerprint(&design.outer))?;
+    Ok(design)
+}
 
 /// Fits a candidate's graph on the design's universe, and gives what each base model handed to its stack.
 ///

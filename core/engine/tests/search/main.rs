@@ -1,5 +1,6 @@
 //! Whole searches on made-up data.
 
+mod coverage;
 mod folds;
 mod guarantees;
 mod held;
