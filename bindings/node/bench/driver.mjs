@@ -29,6 +29,7 @@ const model = task.model && (await load(task.model));
 const ops = {
   search: () => fastest(task.repeats, search),
   predict_one: () => predictSingly(model),
-  predict_all: () => fastest(task.repeats + 1, () => model.predict(x)),
+  // `predict` would first copy the rows, which takes longer than a linear model does to predict them.
+  predict_all: () => fastest(task.repeats + 1, () => model.predictSync(x)),
 };
 console.log(JSON.stringify(await ops[task.op]()));

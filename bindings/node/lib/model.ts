@@ -16,7 +16,7 @@ import { Handle } from "./handle.js";
 import { Registry, isProvider, splitHosts } from "./hosts.js";
 import { arrange, settingsOf, sourcesOf } from "./inputs.js";
 import { background, deliverAtOnce, drive } from "./mailbox.js";
-import { type Call, type Pointer, type PredictedRows, native } from "./native.js";
+import { type Call, type Matrix as NativeMatrix, type Pointer, type PredictedRows, native } from "./native.js";
 import { checkAttached, doublesOf, isBareMatrix, matrixOf } from "./sources.js";
 import { Table } from "./table.js";
 import type { Data, Hosts, Matrix, MatrixLike, Numbers, PredictOptions, Roles, Watching } from "./types.js";
@@ -97,10 +97,14 @@ export class Model<T extends Prediction = number> extends Handle {
     this.#values = new Float64Array((classes ?? targets).length);
   }
 
-  /** Predicts one row on this thread. A `Float64Array` is read where it lies. */
-  predictSync(row: Numbers): T {
+  /** Predicts one row, or each row of a matrix, before it returns. A `Float64Array` is read where it lies. */
+  predictSync(row: Numbers): T;
+  predictSync(rows: MatrixLike): Predictions<T>;
+  predictSync(row: Numbers | MatrixLike): Prediction | string[] {
+    if (!(row instanceof Float64Array) && isBareMatrix(row))
+      return this.#answer(this.#predictNow(matrixOf(row, "the data")));
     const [values, best] = [this.#values, this.#predictRow(row)];
-    return (this.classes ? this.classes[best] : values.length === 1 ? values[0] : values.slice()) as T;
+    return this.classes ? this.classes[best] : values.length === 1 ? values[0] : values.slice();
   }
 
   /** A classifier's probability of each of its `classes`, for one row. */
@@ -125,9 +129,7 @@ export class Model<T extends Prediction = number> extends Handle {
     const { threads, ...others } = options;
     if (isRow(data)) data = [data];
     if (isBareMatrix(data) && Object.values(others).every((value) => value === undefined)) {
-      const { values, classes } = await this.#predictMatrix(data, threads);
-      const labels = this.classes;
-      return labels ? Array.from(classes, (best) => labels[best]) : values;
+      return this.#answer(await this.#predictMatrix(data, threads));
     }
     const start = (call: Call, model: Pointer) =>
       Registry.during((registry) => {
@@ -184,28 +186,38 @@ export class Model<T extends Prediction = number> extends Handle {
     throw invalid("only a classifier gives probabilities", "Use `predict` or `predictSync`.");
   }
 
-  /** Fills `#values`, and gives the index of the predicted class. */
-  #predictRow(given: Numbers): number {
-    let row = given instanceof Float64Array ? given : doublesOf(given, "the row");
-    checkAttached(row, "the row");
-    if (this.#ties.hosted) return this.#predictHosted(row);
-    // Another thread may write to a shared buffer while it is read.
-    if (!(row.buffer instanceof ArrayBuffer)) row = new Float64Array(row);
-    return native.predictRow(this.pointer(), row, this.#values);
+  #answer({ values, classes }: PredictedRows): Float64Array | string[] {
+    const labels = this.classes;
+    return labels ? Array.from(classes, (best) => labels[best]) : values;
   }
 
-  #predictHosted(row: Float64Array): number {
+  /** A controller could detach the array while it is read, and another thread could write to a shared one. */
+  #mayLend(cells: Float64Array): boolean {
+    return !this.#ties.hosted && cells.buffer instanceof ArrayBuffer;
+  }
+
+  /** Fills `#values`, and gives the index of the predicted class. */
+  #predictRow(given: unknown): number {
+    const row = given instanceof Float64Array ? given : doublesOf(given, "the row");
+    checkAttached(row, "the row");
+    if (this.#mayLend(row)) return native.predictRow(this.pointer(), row, this.#values);
+    const { values, classes } = this.#predictNow({ rows: 1, columns: row.length, doubles: row });
+    this.#values.set(values);
+    return classes[0];
+  }
+
+  #predictNow(features: NativeMatrix): PredictedRows {
+    const { rows, columns, doubles, validity } = features;
+    if (doubles && !validity && this.#mayLend(doubles))
+      return native.predictInPlace(this.pointer(), rows, columns, doubles);
     // Such a call may hold the controller while it waits for this thread, which would then wait for it.
-    if (this.#ties.busy > 0) {
+    if (this.#ties.hosted && this.#ties.busy > 0) {
       const message = "`predictSync` cannot run while another call on a model with controllers is under way";
       throw invalid(message, "Await that call first, or use `predict`.", "model_busy");
     }
     this.#ties.busy++;
     try {
-      const features = { rows: 1, columns: row.length, doubles: row };
-      const { values, classes } = native.predictHosted(this.pointer(), features, deliverAtOnce);
-      this.#values.set(values);
-      return classes[0];
+      return native.predictCopy(this.pointer(), features, deliverAtOnce);
     } finally {
       this.#ties.busy--;
     }

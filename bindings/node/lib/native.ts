@@ -131,7 +131,8 @@ interface Addon {
   explain(call: Call, model: Pointer, inputs: Given[], options: Json): void;
   predictTable(call: Call, model: Pointer, inputs: Given[], options: Json): void;
   predictMatrix(call: Call, model: Pointer, features: Matrix, threads?: number): void;
-  predictHosted(model: Pointer, features: Matrix, deliver: (message: Message) => void): PredictedRows;
+  predictCopy(model: Pointer, features: Matrix, deliver: (message: Message) => void): PredictedRows;
+  predictInPlace(model: Pointer, rows: number, columns: number, cells: Float64Array): PredictedRows;
   predictRow(model: Pointer, row: Float64Array, values: Float64Array): number;
 
   contractList(): Json;

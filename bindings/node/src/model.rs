@@ -67,24 +67,32 @@ pub struct PredictedRows {
     pub classes: Copied<u32>,
 }
 
-fn predict_rows(model: &Model, features: &Matrix, threads: Option<u32>) -> outfold::Result<PredictedRows> {
-    let (rows, outputs) = (features.rows as usize, model.outputs());
+fn predict_rows(model: &Model, rows: u32, view: MatrixView, threads: Option<u32>) -> outfold::Result<PredictedRows> {
+    let (rows, outputs) = (rows as usize, model.outputs());
     let mut values = vec![0.0; rows * outputs.width()];
     let mut classes = vec![0; if outputs.classes.is_some() { rows } else { 0 }];
     let threads = threads.and_then(|threads| (threads as usize).try_into().ok());
-    model.predict_into(features.view(), threads, &mut values, &mut classes)?;
+    model.predict_into(view, threads, &mut values, &mut classes)?;
     Ok(PredictedRows { values: Copied(values), classes: Copied(classes) })
 }
 
 #[napi]
 fn predict_matrix(call: Call, model: Held<Model>, features: Matrix, threads: Option<u32>) -> Result<()> {
-    call.start(move |_| predict_rows(&model, &features, threads))
+    call.start(move |_| predict_rows(&model, features.rows, features.view(), threads))
 }
 
 /// Predicts on this thread, from a copy, with a model that may call JavaScript.
 #[napi(catch_unwind)]
-fn predict_hosted(env: Env, model: Held<Model>, features: Matrix, deliver: Deliver) -> Result<PredictedRows> {
-    Ok(host::directly(env, deliver, || predict_rows(&model, &features, None))?)
+fn predict_copy(env: Env, model: Held<Model>, features: Matrix, deliver: Deliver) -> Result<PredictedRows> {
+    Ok(host::directly(env, deliver, || predict_rows(&model, features.rows, features.view(), None))?)
+}
+
+/// Predicts a matrix where it lies. The model calls no JavaScript, and the buffer is not shared.
+#[napi(catch_unwind)]
+fn predict_in_place(model: Held<Model>, rows: u32, columns: u32, cells: Lent<f64>) -> Result<PredictedRows> {
+    // SAFETY: as the caller promises.
+    let view = MatrixView::new(rows as usize, columns as usize, unsafe { cells.as_slice() });
+    Ok(predict_rows(&model, rows, view, None)?)
 }
 
 /// Predicts one row where it lies, into `values`, and gives the index of its class.

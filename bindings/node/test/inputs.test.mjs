@@ -87,8 +87,10 @@ test("every form of a matrix gives the same predictions", async () => {
     { to2DArray: () => ROWS },
   ]) {
     assertClose(await model.predict(data), Y);
+    assertClose(model.predictSync(data), Y);
   }
   assertClose(await model.predict(flat(ROWS, Float32Array)), Y, 1e-6);
+  assertClose(model.predictSync(flat(ROWS, Float32Array)), Y, 1e-6);
   assertClose(await model.predict(flat([[1, 0, 1]], Int16Array)), [2]);
 });
 
@@ -176,6 +178,7 @@ test("a damaged model is refused", async (t) => {
 test("a detached buffer is refused", async () => {
   for (const call of [
     () => model.predictSync(detached(Float64Array.from(NEW))),
+    () => model.predictSync({ ...flat(ROWS), values: detached(flat(ROWS).values) }),
     () => model.predict(detached(Float64Array.from(NEW))),
     () => model.predict({ ...flat(ROWS), values: detached(flat(ROWS).values) }),
     () => run(ROWS, { target: detached(Float64Array.from(Y)) }),

@@ -17,6 +17,7 @@ export async function main(signal: AbortSignal) {
   const score: number | null = search.summary.nested_score;
   const one: number = search.model.predictSync(new Float64Array(3));
   const all: Float64Array = await search.model.predict([[1, 2, 3]]);
+  all.set(search.model.predictSync([[1, 2, 3]]));
   const tables: Table[] = [await search.model.predict("new.csv"), await search.model.predict([[1]], { interval: 0.9 })];
   const labels: string[] = await (await load<string>("kind.outfold")).predict([[1, 2, 3]]);
   // @ts-expect-error -- an unknown option
