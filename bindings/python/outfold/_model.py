@@ -135,7 +135,7 @@ class Model(Closable):
         """The content of its model file."""
         content = _native.model_to_bytes(self._handle)
         if self._runtime.has_hosts and not (allow_code or self._runtime.allow_code):
-            _refuse_code(content)
+            _refuse_code(content, self._runtime.objects.pickled)
         return content
 
     def describe(self) -> dict[str, Any]:
@@ -173,12 +173,14 @@ def without_none(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def _refuse_code(content: bytes) -> None:
+def _refuse_code(content: bytes, reasons: list[str]) -> None:
     """The library knows which formats can run code, and a reader without hosts checks that first."""
     try:
         Runtime({}).call(lambda runtime: _native.model_from_bytes(runtime, content), allow_code=False).close()
     except OutfoldError as error:
         if error.code == "code_not_allowed":
+            for reason in reasons:
+                error.add_note(reason)
             raise
 
 

@@ -1,6 +1,7 @@
 """Runs, and the results of those that have ended."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,12 +40,21 @@ class _Work(Closable):
     def __init__(self, handle: _native.Handle, runtime: Runtime, progress: Watcher) -> None:
         self._handle, self._runtime, self._progress = handle, runtime, progress
         self._is_done = False
+        self._begin: Callable[[], _native.Handle] | None = None
 
     def wait(self) -> Self:
         """Drives it to its end on this thread, and raises its error if it fails. Reading a result waits too."""
-        if not self._is_done:
-            self._runtime.drive(self._handle, self._progress)
-            self._is_done = True
+        while not self._is_done:
+            try:
+                self._runtime.drive(self._handle, self._progress)
+            except OutfoldError as error:
+                # A name is looked up in Python only once the library lacks it, so other runs import nothing.
+                if self._begin is None or not self._runtime.remedies(error):
+                    raise
+                self._handle.close()
+                self._handle = self._begin()
+                continue
+            self._is_done, self._begin = True, None
             self._ended()
         return self
 

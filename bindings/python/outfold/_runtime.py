@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
-from . import _json, _native
+from . import _json, _native, _objects
 from ._progress import Bar, Progress, Watcher
 from .errors import OutfoldError
 from .hosts import ArtifactStore, Controller, PredictionCache, Request
@@ -19,7 +19,6 @@ T = TypeVar("T")
 #: Python looks for Ctrl-C between two waits.
 _WAIT_MILLISECONDS = 100
 _SECONDS_TO_STOP = 0.5
-_DOTTED_NAME = re.compile(r"[A-Za-z_]\w*\.[A-Za-z_]")
 
 
 class HostOptions(TypedDict, total=False):
@@ -62,27 +61,32 @@ class Runtime:
         self.allow_imports = [allowed] if isinstance(allowed, str) else list(allowed)
         self._manifests: list[tuple[Controller, Sequence[Mapping[str, Any]]]] = []
         self._by_id: dict[str, Controller] = {}
-        self._add(options.get("controllers", ()))
+        self.objects = _objects.Objects(self.allow_imports)
+        for controller in options.get("controllers", ()):
+            self._add(controller)
 
     @property
     def has_hosts(self) -> bool:
         return bool(self._manifests or self.options.get("adapters"))
 
-    def _add(self, controllers: Sequence[Controller]) -> None:
-        for controller in controllers:
+    def _add(self, controller: Controller | None) -> None:
+        """Adds a controller, or reads its manifests again."""
+        if controller is not None:
             manifests = controller.manifests()
-            self._manifests.append((controller, manifests))
+            self._manifests = [own for own in self._manifests if own[0] is not controller] + [(controller, manifests)]
             self._by_id |= {manifest.get("controller_id", ""): controller for manifest in manifests}
 
     def adapt(self, job: dict[str, Any]) -> dict[str, Any]:
-        """The job as a plain document. Its Python objects and dotted names gain controllers."""
-        text, has_objects = spelled({**job, "data": None})
-        if has_objects or _DOTTED_NAME.search(text):
-            from . import _objects
-
-            job, controllers = _objects.adapt(job, self)
-            self._add(controllers)
+        """The job as a plain document. Its Python objects gain a controller."""
+        job = self.objects.adapt(job, has_objects=spelled({**job, "data": None})[1])
+        self._add(self.objects.controller)
         return job
+
+    def remedies(self, error: OutfoldError) -> bool:
+        """Adds what an allowed package has of the operator or controller that was missing. Whether to try again."""
+        if found := self.objects.supply(error):
+            self._add(self.objects.controller)
+        return found
 
     def call(self, function: Callable[[_native.Handle], T], allow_code: bool) -> T:
         """Makes a call on a native runtime, which lives on in any run or model that the call gives."""
@@ -95,18 +99,12 @@ class Runtime:
             return function(runtime)
 
     def with_missing_controllers(self, attempt: Callable[[], T]) -> T:
-        """Tries to read a model, and again with each controller that it lacks and that this package has."""
+        """Makes an attempt, and again with each operator or controller that it lacks and an allowed package has."""
         while True:
             try:
                 return attempt()
             except OutfoldError as error:
-                missing = error.context.get("controller_id")
-                if error.code != "unknown_controller" or missing is None or missing in self._by_id:
-                    raise
-                from . import _objects
-
-                self._add(_objects.controllers_for(missing, self))
-                if missing not in self._by_id:
+                if not self.remedies(error):
                     raise
 
     def drive(self, run: _native.Handle, watcher: Watcher) -> None:

@@ -90,11 +90,14 @@ def start(data: Any, *, progress: Watcher = None, **options: Unpack[Options]) ->
     """As `run`, but returns at once. `Run.wait` drives it to its end, and `Run.cancel` stops it."""
     check_keywords("start", options, Options.__annotations__)
     runtime, job, inputs = _prepare(data, options)
-    tables = inputs.handles()
     # Without a folder nothing is written, and `Model.save` decides about formats that can run code.
     allow_code = runtime.allow_code or "out" not in job
-    started = Run(runtime.call(lambda native: _native.run_start(native, job, tables), allow_code), runtime, progress)
-    started._inputs = inputs
+
+    def begin() -> _native.Handle:
+        return runtime.call(lambda native: _native.run_start(native, job, inputs.handles()), allow_code)
+
+    started = Run(begin(), runtime, progress)
+    started._inputs, started._begin = inputs, begin
     return started
 
 
@@ -105,7 +108,12 @@ def plan(data: Any, *, view: str | None = "overview", **options: Unpack[Options]
     """
     check_keywords("plan", options, Options.__annotations__)
     runtime, job, inputs = _prepare(data, options)
-    return Report(*runtime.call(lambda native: _native.plan(native, job, inputs.handles(), view), runtime.allow_code))
+    tables = inputs.handles()
+
+    def attempt() -> Report:
+        return Report(*runtime.call(lambda native: _native.plan(native, job, tables, view), runtime.allow_code))
+
+    return runtime.with_missing_controllers(attempt)
 
 
 def inspect(data: Any, **options: Unpack[DataOptions]) -> Report:

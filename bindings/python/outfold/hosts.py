@@ -54,6 +54,8 @@ class Rows:
     targets: Floats | None
     weights: Floats | None
     pieces: list[Piece]
+    #: For a controller that `reads_units`: the unit of each training row, if any two rows share one.
+    units: list[int] | None = None
 
 
 @dataclass(slots=True)
@@ -100,6 +102,8 @@ class Task:
     backend: str | None
     #: For `aggregate`: the unit of each row of the input, numbered from 0.
     units: Indices | None
+    #: What the class indices stand for, in a search or a refit.
+    class_names: list[str] | None = None
 
     def answer(self, values: ArrayLike | None = None, **fields: Any) -> Answer:
         """An answer to this task, with any fields of `Answer`."""
@@ -123,7 +127,11 @@ class Request:
     @cached_property
     def tasks(self) -> list[Task]:
         """They are copied on first use, so a request that waits in a queue takes no memory."""
-        return _native.request_tasks(self._handle)
+        return _native.request_tasks(self._handle, False)
+
+    def shared_tasks(self) -> list[Task]:
+        """As `tasks`, but those on the same rows share one copy of them, which must not be changed."""
+        return _native.request_tasks(self._handle, True)
 
     def serve(self) -> None:
         """Settles it with the controller's `invoke_batch`, on this thread."""
@@ -239,11 +247,12 @@ def _task(
     lineage: tuple[int, int, int, int],
     train: Rows | None,
     rows: Rows | None,
-    rest: tuple[int | None, int | None, int | None, tuple[str, bytes] | None, Indices | None],
+    rest: tuple[int | None, int | None, int | None, tuple[str, bytes] | None, Indices | None, list[str] | None],
 ) -> Task:
-    classes, columns, state, saved, units = rest
+    classes, columns, state, saved, units, class_names = rest
     backend, payload = saved or (None, None)
-    return Task(*names, params or {}, Lineage(*lineage), train, rows, classes, columns, state, payload, backend, units)
+    details = classes, columns, state, payload, backend, units, class_names
+    return Task(*names, params or {}, Lineage(*lineage), train, rows, *details)
 
 
 def _fields(answer: object) -> tuple[object, ...]:

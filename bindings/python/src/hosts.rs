@@ -64,7 +64,7 @@ impl Controller for Operators {
     fn invoke_batch(&self, tasks: &[Task]) -> Vec<Result<Answer>> {
         Python::attach(|py| {
             let invoke = |tasks| self.host.0.bind(py).call_method1("invoke_batch", (tasks,));
-            request::answers(request::tasks(py, tasks).and_then(invoke), py, tasks.len())
+            request::answers(request::tasks(py, tasks, false).and_then(invoke), py, tasks.len())
         })
     }
 

@@ -10,8 +10,8 @@ use crate::convert::{Json, native, of_callback, raise};
 use crate::handle::Handle;
 
 #[pyfunction]
-pub fn request_tasks<'py>(py: Python<'py>, request: &Handle) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    tasks(py, request.get::<Request>()?.tasks())
+pub fn request_tasks<'py>(py: Python<'py>, request: &Handle, share: bool) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    tasks(py, request.get::<Request>()?.tasks(), share)
 }
 
 #[pyfunction]
@@ -28,16 +28,31 @@ pub fn request_complete(py: Python, request: &Handle, outcome: &Bound<PyAny>) ->
     native(py, || request.complete(answers))
 }
 
-pub fn tasks<'py>(py: Python<'py>, tasks: &[Task]) -> PyResult<Vec<Bound<'py, PyAny>>> {
+/// With `share`, neighbours that have the same rows get one copy of them.
+pub fn tasks<'py>(py: Python<'py>, tasks: &[Task], share: bool) -> PyResult<Vec<Bound<'py, PyAny>>> {
     static TASK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let make = TASK.import(py, "outfold.hosts", "_task")?;
+    let mut copies = [None, None];
     let task = |task: &Task| {
         let Lineage { task_id, node_id, fold_id, seed } = task.lineage();
-        let params = Json(task.header().map_err(raise)?["params"].take());
+        let mut header = task.header().map_err(raise)?;
+        let params = Json(header["params"].take());
+        let class_names = header.get_mut("class_names").map(|names| Json(names.take()));
         let names = (action(task.action()), task.phase(), task.controller_id(), task.operator());
-        let [train, input] = [task.train(), task.input()].map(|side| side.map(|side| rows(py, side)).transpose());
+        let mut copy = |at: usize, side: &Rows| -> PyResult<Bound<'py, PyAny>> {
+            let place = [side.features(), side.targets()].map(|values| values.map(|values| values.cells.as_ptr()));
+            match &copies[at] {
+                Some((known, rows)) if share && *known == place && side.pieces().is_empty() => Ok(Bound::clone(rows)),
+                _ => {
+                    let units = header[["train", "input"][at]].get_mut("units").map(|units| Json(units.take()));
+                    Ok(copies[at].insert((place, rows(py, side, units)?)).1.clone())
+                }
+            }
+        };
+        let train = task.train().map(|side| copy(0, side)).transpose();
+        let input = task.input().map(|side| copy(1, side)).transpose();
         let units = task.units().map(|units| array::indices(py, units)).transpose()?;
-        let rest = (task.classes(), task.columns(), task.state(), task.payload(), units);
+        let rest = (task.classes(), task.columns(), task.state(), task.payload(), units, class_names);
         make.call1((names, params, (task_id, node_id, fold_id, seed), train?, input?, rest))
     };
     tasks.iter().map(task).collect()
@@ -58,7 +73,7 @@ fn action(action: Action) -> &'static str {
     }
 }
 
-fn rows<'py>(py: Python<'py>, rows: &Rows) -> PyResult<Bound<'py, PyAny>> {
+fn rows<'py>(py: Python<'py>, rows: &Rows, units: Option<Json>) -> PyResult<Bound<'py, PyAny>> {
     static ROWS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     static PIECE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     let matrix = |values: Values| array::floats(py, values.cells, (values.rows, Some(values.columns)));
@@ -70,7 +85,7 @@ fn rows<'py>(py: Python<'py>, rows: &Rows) -> PyResult<Bound<'py, PyAny>> {
         PIECE.import(py, "outfold.hosts", "Piece")?.call1(fields)
     });
     let pieces = pieces.collect::<PyResult<Vec<_>>>()?;
-    let fields = (rows.partition(), rows.count(), rows.first_row(), features?, targets?, weights, pieces);
+    let fields = (rows.partition(), rows.count(), rows.first_row(), features?, targets?, weights, pieces, units);
     ROWS.import(py, "outfold.hosts", "Rows")?.call1(fields)
 }
 
