@@ -123,14 +123,14 @@ Summary Run::summary() const {
     const auto found = std::find_if(members.begin(), members.end(), [&](const auto &one) { return one.first == key; });
     return found == members.end() ? Json() : found->second;
   };
-  if (member("best").is_null()) {
-    return summary;
-  }
+  const auto text = [](const Json &value) { return value.is_null() ? std::string() : value.as_string(); };
   const auto score = [](const Json &value) {
     return value.is_null() ? std::nullopt : std::optional(value.as_number());
   };
-  const auto count = [&](std::string_view key) { return static_cast<std::size_t>(member(key).as_integer()); };
-  summary.metric = member("metric").as_string();
+  const auto count = [](const Json &value) {
+    return value.is_null() ? 0 : static_cast<std::size_t>(value.as_integer());
+  };
+  summary.metric = text(member("metric"));
   summary.nested_score = score(member("nested_score"));
   const auto ends = member("nested_interval").items();
   if (ends.size() == 2 && !ends[0].is_null() && !ends[1].is_null()) {
@@ -138,13 +138,14 @@ Summary Run::summary() const {
   }
   summary.cv_score = score(member("cv_score"));
   summary.test_score = score(member("test_score"));
-  summary.best = member("best").as_string();
-  summary.n_variants = count("n_variants");
-  summary.n_failed = count("n_failed");
-  summary.n_observations = count("n_observations");
-  summary.n_samples = count("n_samples");
-  summary.n_units = count("n_units");
-  summary.n_features = count("n_features");
+  summary.best = text(member("best"));
+  summary.n_variants = count(member("n_variants"));
+  summary.n_failed = count(member("n_failed"));
+  summary.n_observations = count(member("n_observations"));
+  summary.n_samples = count(member("n_samples"));
+  summary.n_units = count(member("n_units"));
+  summary.n_features = count(member("n_features"));
+  summary.tables = member("tables").as_strings();
   summary.notes = member("notes").as_strings();
   return summary;
 }

@@ -112,10 +112,20 @@ TEST_F(Outfold, ARunsFolderReplaysAndExports) {
 
 TEST_F(Outfold, AnExplanationListsItsTables) {
   const outfold::Run explained = linear_model().explain(feature_table());
-  const Texts names = explained.summary().document["tables"].as_strings();
-  ASSERT_FALSE(names.empty());
+  const Texts names = explained.summary().tables;
+  ASSERT_EQ(names, (Texts{"contributions", "coefficients", "vip"}));
   for (const std::string &name : names) {
     EXPECT_GT(explained.table(name).rows(), 0U) << name;
+  }
+}
+
+TEST_F(Outfold, APredictionHasItsIntervalAndDomainFlags) {
+  const Frame table =
+      run(training(), job("[{model: PLSRegression}]")).model().predict(feature_table(), R"({"interval": 0.9})").table;
+  EXPECT_LT(table.numbers("y_lower").at(0), table.numbers("y_pred").at(0));
+  EXPECT_GT(table.numbers("y_upper").at(0), table.numbers("y_pred").at(0));
+  for (const std::string &name : table.names()) {
+    EXPECT_EQ(table.gaps(name).size(), ROWS) << name;
   }
 }
 

@@ -58,7 +58,7 @@ struct Report {
   std::vector<std::string> lines;
 };
 
-// The main fields of a search's `summary`. A shard, a replay and an explanation have other documents, and lack them.
+// The main fields of a search's `summary`. A shard, a replay and an explanation leave those empty that they lack.
 struct Summary : Report {
   std::string metric;
   // The error to expect from the whole search, choosing included, and its 95% interval. Absent if nesting is off.
@@ -76,6 +76,8 @@ struct Summary : Report {
   std::size_t n_units = 0;
   std::size_t n_features = 0;
   std::vector<std::string> notes;
+  // Of an explanation: the names for Run::table.
+  std::vector<std::string> tables;
 };
 
 struct Progress {
@@ -126,7 +128,7 @@ public:
   void predict_row(Span<const double> row, Span<double> values) const { predict_into({1, row.size(), row}, values); }
   void predict_row(Span<const float> row, Span<double> values) const { predict_into({1, row.size(), row}, values); }
 
-  // The inputs are none, new data, or the training data. The run's summary document lists its `tables`.
+  // The inputs are none, new data, or the training data. The run's summary lists its `tables`.
   Run explain(const Inputs &inputs = {}, const Json &options = {}) const;
   // As explain, but returns at once.
   Run start_explain(const Inputs &inputs = {}, const Json &options = {}) const;
