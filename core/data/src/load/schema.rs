@@ -22,6 +22,9 @@ pub struct InputSchema {
     pub source_reducer: Reducer,
     pub targets: Vec<String>,
     pub classes: Option<Vec<String>>,
+    /// Set if the classes read as numbers or flags but were given as text, so that a binding can give them back as text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub classes_are_text: bool,
 }
 
 /// One input table.

@@ -130,6 +130,7 @@ impl<'a> Layout<'a> {
             source_reducer: spec.source_reducer.clone().unwrap_or_default(),
             targets: names,
             classes: targets.classes.clone(),
+            classes_are_text: targets.classes_are_text,
         };
         Ok(Self { inputs, sheets, samples, targets, schema, roles, notes })
     }

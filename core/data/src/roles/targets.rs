@@ -15,6 +15,8 @@ pub struct TargetCells {
     /// None without a target.
     pub task: Option<Task>,
     pub classes: Option<Vec<String>>,
+    /// Whether the classes read as numbers or flags, but were given as text.
+    pub classes_are_text: bool,
     /// By sheet and then by target, the cells of those that the sheet has. A class is its index, and a gap is NaN.
     pub cells: Vec<Vec<Option<Vec<f64>>>>,
 }
@@ -54,7 +56,10 @@ impl TargetCells {
         }
         let read = |column: &Option<Column>| column.map(|column| values(column, classes.as_deref())).transpose();
         let cells = columns.iter().map(|columns| columns.iter().map(read).collect()).collect::<Result<_>>()?;
-        Ok(Self { task, classes, cells })
+        let reads_as_value = |name: &String| name.parse::<f64>().is_ok() || name.parse::<bool>().is_ok();
+        let classes_are_text = classes.as_ref().is_some_and(|classes| classes.iter().all(reads_as_value))
+            && columns.iter().flatten().flatten().any(|column| column.table.is_typed_as_text(column.at));
+        Ok(Self { task, classes, classes_are_text, cells })
     }
 
     /// A note, if a lone numeric target may hold the codes of classes.

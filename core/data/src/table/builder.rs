@@ -39,6 +39,8 @@ pub struct Column {
     /// By ascending row.
     pub written: Written,
     pub series: Option<Vec<Vec<f64>>>,
+    /// Whether its source gave it the type of text, whatever its cells look like.
+    pub typed_as_text: bool,
     /// Whether some cell proves a decimal point, and a decimal comma.
     marks: [bool; 2],
 }
@@ -117,7 +119,15 @@ impl Builder {
             let store = usize::from(!in_block);
             widths[store] += 1;
             let (kind, written) = (Kind::Empty, Written::default());
-            Column { store, slot: widths[store] - 1, kind, written, series: None, marks: [false; 2] }
+            Column {
+                store,
+                slot: widths[store] - 1,
+                kind,
+                written,
+                series: None,
+                typed_as_text: false,
+                marks: [false; 2],
+            }
         });
         Ok(Self {
             origin: origin.to_owned(),

@@ -142,6 +142,11 @@ impl Table {
         self.columns[col].kind
     }
 
+    /// Whether it came from Arrow as text, even if every cell reads as a number.
+    pub fn is_typed_as_text(&self, col: usize) -> bool {
+        self.columns[col].typed_as_text
+    }
+
     /// Whether a text column is really a numeric one with stray text: numbers are most of its cells that are not missing.
     pub fn is_mostly_numeric(&self, col: usize) -> bool {
         let numbers = self.stored(col).filter(|value| !value.is_nan()).count();

@@ -25,7 +25,7 @@ impl Outline {
     ) -> Result<Loaded> {
         check_roles(spec)?;
         let table = Table::from_matrix("the targets", targets.values.clone(), Some(targets.target_ids.clone()))?;
-        let TargetCells { task, classes, cells } =
+        let TargetCells { task, classes, classes_are_text, cells } =
             TargetCells::read(&[Sheet::new("targets", &table)], &targets.target_ids, spec.task)?;
         let labels = Rows {
             samples: Labels::intern(targets.sample_ids.iter()),
@@ -45,6 +45,7 @@ impl Outline {
             source_reducer: spec.source_reducer.clone().unwrap_or_default(),
             targets: targets.target_ids.clone(),
             classes,
+            classes_are_text,
         };
         let mut roles = Roles { task, ..self.roles(spec, &schema) };
         let order: Vec<usize> = (0..self.sources.len()).collect();
