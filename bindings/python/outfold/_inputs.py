@@ -86,12 +86,31 @@ def _sources(data: Any) -> list[tuple[str | None, Any]]:
     return [(None, data)]
 
 
-def _with_columns(content: Content, columns: Mapping[str, Array]) -> Content:
+def _feature_names(source: Mapping[str, Any]) -> list[str] | None:
+    """The training columns of a model's source, in the order in which an array gives them."""
+    if source.get("array_width") or len(source["blocks"]) != 1:
+        return None
+    block = source["blocks"][0]["columns"]
+    if block["kind"] == "spectrum":
+        return [f"{block['prefix']}{value}" for value in block["axis"]]
+    is_numeric = block["kind"] == "table" and not any("categories" in column for column in block["columns"])
+    return [column["name"] for column in block["columns"]] if is_numeric else None
+
+
+def _with_columns(content: Content, columns: Mapping[str, Array], trained: Mapping[str, Any] | None) -> Content:
     if not columns:
         return content
     added = [_frames.to_column(name, values) for name, values in columns.items()]
     if isinstance(content, np.ndarray):
-        return Batch([_frames.to_column("x", np.atleast_2d(content)), *added], True)
+        matrix, names = np.atleast_2d(content), trained and _feature_names(trained)
+        if not names:
+            return Batch([_frames.to_column("x", matrix), *added], True)
+        if len(names) != matrix.shape[1]:
+            message = f"the array has {matrix.shape[1]} feature columns, but the training data had {len(names)}"
+            raise refused(
+                "wrong_width", message, "Give the training data's feature columns, in the same order.", "data"
+            )
+        return Batch([*map(_frames.to_column, names, matrix.T), *added], True)
     if isinstance(content, Source):
         content = content.to_table()._batch
     if isinstance(content, str):
@@ -140,9 +159,13 @@ def _arrays(role: str, values: Any, defaults: Sequence[str]) -> dict[str, Array]
 
 
 class Inputs:
-    """The tables of one call. `spec` is the roles with a column's name in place of each array."""
+    """The tables of one call. `spec` is the roles with a column's name in place of each array.
 
-    def __init__(self, mentioned: str, threads: int | None) -> None:
+    For a model's call, `trained` describes its sources.
+    """
+
+    def __init__(self, mentioned: str, threads: int | None, trained: Sequence[Mapping[str, Any]] = ()) -> None:
+        self._trained = trained
         self.spec: dict[str, Any] = {}
         self._mentioned, self._threads = mentioned, threads
         self._tables: list[tuple[str, str | None, Content]] = []
@@ -166,7 +189,8 @@ class Inputs:
             # Beside the source, so an array stays bare and is not copied again.
             labels, columns = columns, {}
         for at, ((name, _), content) in enumerate(zip(sources, contents, strict=True)):
-            content = _with_columns(content, ids if at else columns)
+            trained = next((one for one in self._trained if one["name"] == name or len(self._trained) == 1), None)
+            content = _with_columns(content, ids if at else columns, trained)
             self._tables.append(("source" if is_training else role, name, content))
         if labels is not None:
             self._tables.append(("labels", None, _content(labels, self._mentioned)))

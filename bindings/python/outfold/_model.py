@@ -41,6 +41,7 @@ class Model(Closable):
         sample: Any = None,
         interval: float | None = None,
         domain: bool | None = None,
+        memory_mb: int | None = None,
         threads: int | None = None,
     ) -> Any:
         """Predicts new data: array in, array out, and table in, `Table` out.
@@ -55,9 +56,10 @@ class Model(Closable):
             sample: The column of sample ids if it is not the training data's, or an id for each row.
             interval: Adds a prediction interval of this coverage, such as 0.9. A classifier gives sets of classes.
             domain: Whether a table flags the samples that are unlike the training data. The default is on.
+            memory_mb: A lone file is read a part at a time, in about this much memory. The default is 256.
             threads: The default is one for each core. It never changes a result.
         """
-        if sample is None and interval is None and not domain:
+        if sample is None and interval is None and not domain and memory_mb is None:
             classes, found = self.classes, None
             # This is the whole path of a row that is ready, so it does nothing else.
             if type(data) is ndarray:
@@ -68,8 +70,14 @@ class Model(Closable):
                 return found if classes is None else classes.take(found)
         inputs = self._inputs(data, {"sample": sample}, None, threads)
         column = None if sample is None else inputs.spec["sample"]
-        options = {"sample": column, "interval": interval, "domain": domain, "threads": threads}
-        batch, notes = _native.model_predict(self._handle, inputs.handles(), without_none(options))
+        given = {"sample": column, "interval": interval, "domain": domain, "memory_mb": memory_mb, "threads": threads}
+        options = without_none(given)
+        if not isinstance(data, str | os.PathLike):
+            batch, notes = _native.model_predict(self._handle, inputs.handles(), options)
+        elif self._runtime.has_hosts:
+            batch, notes = _native.model_predict(self._handle, [], options | {"file": os.path.expanduser(data)})
+        else:
+            batch, notes = _native.model_predict_file(self._handle, options | {"file": os.path.expanduser(data)})
         return Table(self._with_labels(batch), notes)
 
     def predict_proba(self, data: Any, *, sample: Any = None, threads: int | None = None) -> Array:
@@ -103,17 +111,19 @@ class Model(Closable):
 
         roles = {role: options.pop(role) for role in ROLES if role in options}
         inputs = self._inputs(data, roles, labels, options.get("threads"))
-        if isinstance(roles.get("sample"), str):
-            options["sample"] = roles["sample"]
+        if roles.get("sample") is not None and "target" not in roles:
+            options["sample"] = inputs.spec.get("sample")
         handle = _native.model_explain(self._handle, inputs.handles(), without_none(options))
         return Explanation(handle, self._runtime, progress)._wait_or_close()
 
     def _inputs(self, data: Any, roles: dict[str, Any], labels: Any, threads: int | None) -> Inputs:
         sample = roles.get("sample")
-        inputs = Inputs(f"{self._role_names} {sample if isinstance(sample, str) else ''}", threads)
+        inputs = Inputs(
+            f"{self._role_names} {sample if isinstance(sample, str) else ''}", threads, self._input["sources"]
+        )
         inputs.spec = without_none({"target": self.targets, "sample": self._input.get("sample")})
         if data is not None:
-            inputs.add(_frames.record_as_table(data), roles, labels, role="source")
+            inputs.add(_frames.record_as_table(data), roles, labels, role="training" if "target" in roles else "source")
         return inputs
 
     @cached_property

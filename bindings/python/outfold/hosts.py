@@ -173,8 +173,8 @@ class Controller(ABC):
     def submit(self, request: Request) -> None:
         """Takes a request of a run. To work in parallel, keep it, return, and settle it later from any thread.
 
-        Several are open at once only if the manifest has `thread_safe` or `process_safe`. Planning, loading, saving
-        and predicting make no requests, and call `invoke_batch`.
+        With `thread_safe` or `process_safe` in the manifest, the run's `threads` or more are open at once. Planning,
+        loading, saving and predicting make no requests, and call `invoke_batch`.
         """
         request.serve()
 

@@ -1,6 +1,8 @@
 //! Documents and errors, in both directions.
 
 use std::error::Error as _;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
 
 use outfold::Error;
 use pyo3::prelude::*;
@@ -35,6 +37,23 @@ impl<'py> IntoPyObject<'py> for Json {
 /// Makes a call without the GIL.
 pub fn native<T: Send>(py: Python, call: impl FnOnce() -> outfold::Result<T> + Send) -> PyResult<T> {
     py.detach(call).map_err(raise)
+}
+
+/// Makes a call that cannot be cancelled on a thread of its own, which Ctrl-C leaves behind.
+pub fn interruptible<T: Send + 'static>(
+    py: Python,
+    call: impl FnOnce() -> outfold::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    let (sender, mut receiver) = channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(call())))?;
+    loop {
+        let waiting = &mut receiver;
+        match py.detach(move || waiting.recv_timeout(Duration::from_millis(100))) {
+            Ok(outcome) => return outcome.map_err(raise),
+            Err(RecvTimeoutError::Timeout) => py.check_signals()?,
+            Err(lost) => return Err(raise(Error::failed(lost))),
+        }
+    }
 }
 
 /// The exception for an error, or the one that a callback raised.

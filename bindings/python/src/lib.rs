@@ -57,7 +57,7 @@ mod _native {
         live_handles,
         model::{
             model_bundle, model_describe, model_explain, model_from_bytes, model_load, model_predict,
-            model_predict_array, model_save, model_to_bytes,
+            model_predict_array, model_predict_file, model_save, model_to_bytes,
         },
         request::{request_complete, request_serve, request_tasks},
         search::{

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use crate::array::{self, Matrix};
 use crate::batch::Batch;
-use crate::convert::{Json, native};
+use crate::convert::{Json, interruptible, native};
 use crate::handle::Handle;
 use crate::search::{Inputs, with_inputs};
 
@@ -50,6 +50,14 @@ pub fn model_describe(py: Python, model: &Handle) -> PyResult<Json> {
 pub fn model_predict(py: Python, model: &Handle, inputs: Inputs, options: Json) -> PyResult<(Batch, Vec<String>)> {
     let model = model.get::<Model>()?;
     let predicted = with_inputs(py, &inputs, |inputs| model.predict(inputs, options.0))?;
+    Ok((predicted.table.into(), predicted.notes))
+}
+
+/// For options that name a `file`, and a model that has no hosts to call on this thread.
+#[pyfunction]
+pub fn model_predict_file(py: Python, model: &Handle, options: Json) -> PyResult<(Batch, Vec<String>)> {
+    let model = model.get::<Model>()?;
+    let predicted = interruptible(py, move || model.predict(&[], options.0))?;
     Ok((predicted.table.into(), predicted.notes))
 }
 

@@ -2,17 +2,16 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use outfold::{Error, Event, Input, Report, Role, Run, Runtime, Table};
+use outfold::{Event, Input, Report, Role, Run, Runtime, Table};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::array::Matrix;
 use crate::batch::Batch;
-use crate::convert::{Json, native, raise, refuse};
+use crate::convert::{Json, interruptible, native, raise, refuse};
 use crate::handle::Handle;
 
 /// For each table: its role, its name and its handle.
@@ -42,19 +41,9 @@ fn pair(Report { document, lines }: Report) -> (Json, Vec<String>) {
     (Json(document), lines)
 }
 
-/// Reading cannot be cancelled, so it has a thread of its own, which Ctrl-C leaves behind.
 #[pyfunction]
 pub fn table_read(py: Python, path: PathBuf, threads: Option<usize>) -> PyResult<Handle> {
-    let (sender, mut receiver) = channel();
-    std::thread::Builder::new().spawn(move || drop(sender.send(Table::read(path, threads.and_then(NonZero::new)))))?;
-    loop {
-        let waiting = &mut receiver;
-        match py.detach(move || waiting.recv_timeout(Duration::from_millis(100))) {
-            Ok(table) => return table.map(Handle::new).map_err(raise),
-            Err(RecvTimeoutError::Timeout) => py.check_signals()?,
-            Err(lost) => return Err(raise(Error::failed(lost))),
-        }
-    }
+    interruptible(py, move || Table::read(path, threads.and_then(NonZero::new))).map(Handle::new)
 }
 
 #[pyfunction]

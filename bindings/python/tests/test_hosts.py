@@ -74,7 +74,7 @@ def test_several_requests_stay_open_and_are_settled_from_other_threads():
             pool.submit(work)
 
     with ThreadPoolExecutor(4) as pool:
-        assert_means(search(Parallel(), nested=False))
+        assert_means(search(Parallel(), nested=False, threads=4))
 
 
 def test_an_exception_returns_with_its_traceback():

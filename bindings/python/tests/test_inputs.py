@@ -98,7 +98,7 @@ def test_categories_flags_dates_and_gaps_are_read_as_from_a_file(frame, tmp_path
 def test_masked_cells_are_gaps():
     masked = np.ma.masked_greater(X, 1.5)
     assert fit(masked, target=Y).summary == fit(masked.filled(np.nan), target=Y).summary
-    model = fit(X, target=Y).model
+    model = fit(masked, target=Y).model
     assert np.array_equal(model.predict(masked), model.predict(masked.filled(np.nan)))
 
 
@@ -226,6 +226,14 @@ def test_test_data_may_be_arrays_or_a_frame():
         fit(features[:20], target=frame.fat[:20], test=(features[20:], frame.fat[20:])),
     ):
         assert (run.summary["test_score"], len(run.test)) == (pytest.approx(expected), 10)
+
+
+def test_an_array_with_ids_is_read_in_the_order_of_the_training_columns():
+    x = np.random.default_rng(0).normal(size=(30, 16))
+    model = fit(pd.DataFrame(x, columns=[f"{1100.1 - at / 10:.1f} nm" for at in range(16)]), target=Y).model
+    np.testing.assert_allclose(model.predict(x, sample=IDS)["y_pred"], Ridge(alpha=0.5).fit(x, Y).predict(x))
+    with pytest.raises(outfold.DataError, match="15 feature columns"):
+        model.predict(x[:, 1:], sample=IDS)
 
 
 def test_one_row_with_names_is_read_by_them():

@@ -89,6 +89,6 @@ def test_adapters_learn_from_training_rows_and_survive_saving():
         np.tile(x, (4, 1)) + np.arange(12)[:, None], target=np.arange(12.0) ** 2, pipeline=[{"model": "Ridge"}]
     )
     plan = plan.model.bundle()["adapters"]
-    source = plan["steps"][0]["source_id"]
+    source = plan["steps"][0]["source"]
     loaded = data.Adapters.load(data.Adapters(plan, {source: x}).save())
     assert loaded.apply({source: [[np.nan, np.nan]]}).to_numpy().tolist() == [[2, 6]]

@@ -74,7 +74,7 @@ def test_the_command_gives_its_output_and_its_status():
     inspected = python("-m", "outfold", "inspect", TECATOR, "--target", "fat", "--json")
     assert inspected.returncode == 0 and json.loads(inspected.stdout)
     refused = python("-m", "outfold", "run", TECATOR, "--target", "fta")
-    assert refused.returncode == 2 and "`fat`" in refused.stderr
+    assert refused.returncode == 2 and "`fta`" in refused.stderr
 
 
 def test_ctrl_c_stops_the_command(tmp_path):

@@ -116,6 +116,11 @@ def test_a_model_pickles_as_its_file(run):
     assert np.array_equal(pickle.loads(pickled).predict(X), run.model.predict(X))
 
 
+def test_a_file_predicts_as_its_frame_does(run, tmp_path):
+    FRAME.to_csv(tmp_path / "new.csv", index=False)
+    assert run.model.predict(tmp_path / "new.csv", memory_mb=1).to_dict() == run.model.predict(FRAME).to_dict()
+
+
 def test_no_rows_give_no_predictions(run):
     assert run.model.predict(X[:0]).shape == (0,) and len(run.model.predict(FRAME[:0])) == 0
 
@@ -150,15 +155,18 @@ def test_every_key_of_a_job_is_a_keyword():
     assert job.keys() - {"data"} == outfold._search.Settings.__annotations__.keys()
     assert roles.keys() == outfold._search.Roles.__annotations__.keys()
     options = outfold.contract.schema("predict_options")["properties"]
-    assert options.keys() <= inspect.signature(outfold.Model.predict).parameters.keys()
+    assert options.keys() - {"file"} <= inspect.signature(outfold.Model.predict).parameters.keys()
 
 
 def test_progress_reaches_a_callback_whose_exception_stops_the_run():
-    seen = []
-    outfold.run(FRAME, target="fat", pipeline=SEARCH, progress=seen.append)
-    assert seen and all(step.done <= step.total for step in seen)
-    with pytest.raises(ZeroDivisionError):
-        outfold.run(FRAME, target="fat", pipeline=SEARCH, progress=lambda step: 1 / 0)
+    def watch(step):
+        assert step.done <= step.total
+        if step.phase == "FIT_CV":
+            raise InterruptedError
+
+    sizes = {"n_estimators": 2000, "min_samples_leaf": {"_range_": [1, 999]}}
+    with pytest.raises(InterruptedError):
+        outfold.run(X, target=Y, pipeline=[{"class": "RandomForestRegressor", "params": sizes}], progress=watch)
 
 
 def draw(watcher, monkeypatch):
