@@ -170,7 +170,7 @@ def test_a_refit_keeps_intervals_and_flags(outfold, data):
         ("gasoline", "octane", None),
         ("nirsoil", "Nt", None),
         ("tablets_inst1", "assay", None),
-        ("olive_oils_mir", "country", "sample"),
+        ("olive_oils_mir", "country", "sample_id"),
     ],
 )
 def test_held_out_real_spectra_are_seldom_flagged(outfold, real_data, tmp_path, name, target, unit):

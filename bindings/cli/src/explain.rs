@@ -55,7 +55,8 @@ impl Explain {
         let inputs = sources.chain(self.labels.as_deref()).chain([self.model.as_path()]);
         let out = self.out.as_deref().map(|out| files::destination(out, inputs)).transpose()?;
         let model = self.adapters.runtime()?.load(&self.model)?;
-        let tables = Tables::of_sources(&self.sources, self.threads)?.with_labels(self.labels.as_deref(), self.threads)?;
+        let tables =
+            Tables::of_sources(&self.sources, self.threads)?.with_labels(self.labels.as_deref(), self.threads)?;
         let of_data = self.table.as_deref().filter(|table| ["importance", "contributions"].contains(table));
         let options = json!({
             "method": self.method.as_deref().or(of_data),
@@ -76,7 +77,9 @@ impl Explain {
         let name = self.table.as_deref().or(report.document["tables"][0].as_str()).unwrap_or("coefficients");
         let table = run.table(name)?;
         let after = report.document[format!("{name}_after")].as_str();
-        terminal::warn(after.map(|steps| format!("note: This table is for the output of {steps}, not the raw inputs.")));
+        terminal::warn(
+            after.map(|steps| format!("note: This table is for the output of {steps}, not the raw inputs.")),
+        );
         crate::write_table(&table, out, as_json)
     }
 }

@@ -44,7 +44,8 @@ impl Replay {
     pub fn execute(&self, as_json: bool) -> Result<()> {
         let refits = self.phase == "refit";
         let out = self.destination(refits)?;
-        let tables = Tables::of_sources(&self.sources, self.threads)?.with_labels(self.labels.as_deref(), self.threads)?;
+        let tables =
+            Tables::of_sources(&self.sources, self.threads)?.with_labels(self.labels.as_deref(), self.threads)?;
         let request = json!({
             "bundle": self.bundle,
             "phase": self.phase.to_uppercase(),

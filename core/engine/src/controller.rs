@@ -1,6 +1,7 @@
 //! The contract between the engine and whoever runs operators.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use outfold_data::{Arrays, Block, Category, Error, Features, Matrix, Result, Task};
@@ -210,10 +211,13 @@ pub fn fit_seed(chain: u64, training_set: u64) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(&chain.to_le_bytes(), training_set)
 }
 
-/// Tells rows that are like the training rows from those that are not.
+/// The work on features that domain flags and explanations need.
 pub trait Diagnostics {
     /// Whether a transform gives scores on a few axes, and so hides how a row departs from them.
     fn projects(&self, transform: &Operator) -> bool;
+
+    /// Writes a band of channels in each row of `out`, from that row's donor, so that it joins the row's others.
+    fn splice(&self, rows: &Matrix, band: Range<usize>, donors: &[u32], out: &mut Matrix);
 
     /// Learns where rows lie, with limits that about a share `risk` of the rows of other units exceed.
     ///

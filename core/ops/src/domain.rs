@@ -3,18 +3,20 @@
 //!
 //! Rows fit their own components far better than new rows do, so the limits come from held-out rows.
 
+use std::ops::Range;
+
 use faer::MatRef;
 use outfold_data::{Arrays, Block, Matrix, Result};
 use outfold_engine::controller::{Diagnostics, Operator};
 use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::Builtin;
 use crate::linalg::{
     column_means, dot, kernel, map_rows, orthonormal_rows, product, scale, sum, symmetric_eigen, view,
 };
 use crate::stats::require_moderate;
 use crate::transforms::scalers::deviation_factors;
+use crate::{Builtin, splice};
 
 const COMPONENTS: usize = 10;
 const ROWS_PER_COMPONENT: usize = 5;
@@ -30,6 +32,10 @@ const NORMAL_90: f64 = 1.281_551_565_544_6;
 impl Diagnostics for Builtin {
     fn projects(&self, transform: &Operator) -> bool {
         transform.name == "PCA"
+    }
+
+    fn splice(&self, rows: &Matrix, band: Range<usize>, donors: &[u32], out: &mut Matrix) {
+        splice::band(rows, band, donors, out);
     }
 
     fn survey(&self, rows: &Block, units: &[u32], risk: f64) -> Option<Arrays> {

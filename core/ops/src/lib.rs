@@ -17,6 +17,7 @@ mod parallel;
 mod principal;
 pub mod registry;
 mod shifted;
+mod splice;
 mod spread;
 mod stats;
 mod stepwise;

@@ -20,7 +20,6 @@ use crate::run::Run;
 
 const DEFAULT_REPEATS: usize = 5;
 const MAX_REPEATS: usize = 1000;
-const DEFAULT_BANDS: usize = 20;
 /// The lines list so many features of each table, and so many outputs.
 const SHOWN_FEATURES: usize = 10;
 const SHOWN_OUTPUTS: usize = 4;
@@ -84,7 +83,9 @@ impl Explained {
         let found = self.summary.tables.iter().position(|known| known == name);
         found.map(|at| self.tables[at].clone()).ok_or_else(|| {
             let hint = match name {
-                "coefficients" | "vip" => "Only linear models have coefficients, and only PLS has VIP. Any has importance.",
+                "coefficients" | "vip" => {
+                    "Only linear models have coefficients, and only PLS has VIP. Any has importance."
+                }
                 "importance" => "Explain the model on its training data, with the targets.",
                 "contributions" => "Explain the model on new data, or set `method` to `contributions`.",
                 _ => &suggest(name, &self.summary.tables),
@@ -168,7 +169,8 @@ pub fn explain(model: Arc<Model>, options: ExplainOptions, inputs: Inputs) -> Re
         explainer.add_vip()?;
         let mut found = explainer.found;
         if !has_data(&inputs) {
-            let more = "Give the training data for permutation importance, or new data for each feature's contribution.";
+            let more =
+                "Give the training data for permutation importance, or new data for each feature's contribution.";
             found.lines.extend([String::new(), more.to_owned()]);
         }
         monitor.check().map(|()| found)
@@ -207,10 +209,11 @@ impl Explainer<'_> {
     fn add_importance(&mut self, data: &Loaded) -> Result<()> {
         let permuting = Permuting {
             repeats: self.options.repeats.unwrap_or(DEFAULT_REPEATS),
-            bands: self.options.bands.unwrap_or(DEFAULT_BANDS),
+            bands: self.options.bands,
             seed: self.options.seed.unwrap_or(self.model.describe().origin.seed),
         };
-        let Importances { score, n_folds, losses } = self.model.importances(data, permuting, self.monitor, self.meter)?;
+        let Importances { score, n_folds, losses } =
+            self.model.importances(data, permuting, self.monitor, self.meter)?;
         let mean = |losses: &[f64]| losses.iter().sum::<f64>() / losses.len() as f64;
         let deviation = |losses: &[f64]| {
             let centre = mean(losses);
@@ -276,7 +279,8 @@ impl Explainer<'_> {
 
     fn add_vip(&mut self) -> Result<()> {
         let Some(profile) = self.model.vip()? else { return Ok(()) };
-        let place = profile.after.as_ref().map_or("the raw inputs".to_owned(), |steps| format!("the output of {steps}"));
+        let place =
+            profile.after.as_ref().map_or("the raw inputs".to_owned(), |steps| format!("the output of {steps}"));
         let title = format!("VIP on {place}, where 1 is average");
         self.add("vip", table_of(&profile, &["vip".to_owned()], None), title, leading_of(&profile));
         self.found.summary.vip_after = profile.after;
@@ -285,7 +289,9 @@ impl Explainer<'_> {
 
     fn add(&mut self, name: &str, table: RecordBatch, title: String, rows: Vec<Line>) {
         let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-        let line = |(name, cells): Line| cells.iter().fold(format!("  {name:width$}"), |line, cell| format!("{line}  {cell:>10}"));
+        let line = |(name, cells): Line| {
+            cells.iter().fold(format!("  {name:width$}"), |line, cell| format!("{line}  {cell:>10}"))
+        };
         self.found.lines.extend([String::new(), title].into_iter().chain(rows.into_iter().map(line)));
         self.found.summary.tables.push(name.to_owned());
         self.found.tables.push(table);
@@ -315,7 +321,7 @@ type Line<'a> = (&'a str, Vec<String>);
 /// The features of the largest size, with their values.
 fn leading(mut rows: Vec<(f64, &str, Vec<f64>)>) -> Vec<Line<'_>> {
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let more = (rows.len() > SHOWN_FEATURES).then(|| ("...", vec![format!("the largest of {}", rows.len())]));
+    let more = (rows.len() > SHOWN_FEATURES).then(|| ("...", vec![format!("{} more", rows.len() - SHOWN_FEATURES)]));
     let shown = rows.into_iter().take(SHOWN_FEATURES);
     shown.map(|(_, name, values)| (name, values.into_iter().map(rounded).collect())).chain(more).collect()
 }

@@ -9,18 +9,22 @@ use rayon::prelude::*;
 
 use super::profile::column_names;
 use super::{Model, training_design};
-use crate::controller::{Monitor, fit_seed};
+use crate::controller::{Controller, Monitor, fit_seed};
 use crate::execute::{Executor, Roster, Schedule, ScopeId, Scopes, StackInputs, Trainer};
 use crate::folds::{FoldSet, Samples};
 use crate::metric::{Criterion, Metric};
 use crate::progress::Meter;
 use crate::score::{Judge, Scorer};
 
+const DEFAULT_BANDS: usize = 20;
+/// An array of up to so many columns is more likely a table than a spectrum.
+const NARROW_ARRAY: usize = 64;
+
 #[derive(Clone, Copy)]
 pub struct Permuting {
     pub repeats: usize,
     /// For each spectrum.
-    pub bands: usize,
+    pub bands: Option<usize>,
     pub seed: u64,
 }
 
@@ -88,7 +92,8 @@ impl Model {
                 scorer.items(&*model.predict_features(features, &roster, rows)?)
             };
             let items = fitted.iter().map(predict).collect::<Result<Vec<_>>>()?;
-            let of_scope = |scope| Ok(&items[folds.scopes.iter().position(|&own| own == scope).expect("a fold's scope")]);
+            let of_scope =
+                |scope| Ok(&items[folds.scopes.iter().position(|&own| own == scope).expect("a fold's scope")]);
             scorer.pool(&assessment, of_scope)?.judged_by(&judge)
         };
         let score = score_of(features)?;
@@ -98,10 +103,7 @@ impl Model {
             let mut permuted = features.clone();
             let lose = |donors: &Vec<u32>| {
                 let (given, own) = (&features.blocks[band.block].values, &mut permuted.blocks[band.block].values);
-                let own = Arc::make_mut(own);
-                for (row, &donor) in donors.iter().enumerate() {
-                    own.row_mut(row)[band.columns.clone()].copy_from_slice(&given.row(donor as usize)[band.columns.clone()]);
-                }
+                self.router.diagnostics().splice(given, band.columns.clone(), donors, Arc::make_mut(own));
                 let worse = score_of(&permuted).map_err(|error| error.at(format_args!("permuting `{}`", band.name)))?;
                 meter.advance();
                 Ok(criterion.loss(worse) - criterion.loss(score))
@@ -113,12 +115,15 @@ impl Model {
     }
 
     /// Each column of a table, each series, and runs of neighbouring channels, which would stand in for each other.
-    fn bands(&self, features: &Features, per_spectrum: usize) -> Vec<Band> {
+    fn bands(&self, features: &Features, per_spectrum: Option<usize>) -> Vec<Band> {
         let mut bands = Vec::new();
         for (block, (schema, given)) in self.describe().input.blocks().zip(&features.blocks).enumerate() {
             let (names, width) = (column_names(schema), given.values.cols());
             let count = match schema.columns {
-                Layout::Spectrum { .. } => per_spectrum.min(width),
+                Layout::Spectrum { .. } => {
+                    let is_narrow_array = given.axis.is_none() && width <= NARROW_ARRAY;
+                    per_spectrum.unwrap_or(if is_narrow_array { width } else { DEFAULT_BANDS }).min(width)
+                }
                 _ => names.len(),
             };
             bands.extend((0..count).map(|at| {

@@ -5,9 +5,9 @@ use outfold_data::{Block, Cohort, Dataset, Features, Matrix, Reducer, Result};
 
 use super::Model;
 use super::compiled::mean_row;
-use crate::controller::{Controller, Trained, TrainedChain};
+use crate::controller::{Controller, Operator, Params, Trained, TrainedChain};
 use crate::execute::{Roster, stored_operators};
-use crate::graph::{NodeId, Step};
+use crate::graph::{Graph, NodeId, Step};
 use crate::host::{BUILT_IN, controller_of};
 
 /// Some values for each feature at one point of the pipeline.
@@ -84,7 +84,22 @@ impl Model {
             blocks.push(block.with_values(values.take_columns(&columns)));
         }
         let is_processed = steps.iter().any(|step| matches!(step, Step::Transform { .. } | Step::Stack { .. }));
-        Ok(Some(Profile { values: Features { blocks }, names, after: is_processed.then(|| self.graph.describe(node)) }))
+        Ok(Some(Profile { values: Features { blocks }, names, after: is_processed.then(|| self.steps_to(node)) }))
+    }
+
+    /// In words. A model file does not say which parameters were written, so it shows those that are no defaults.
+    fn steps_to(&self, node: NodeId) -> String {
+        let changed = |operator: &Operator| {
+            let plain = self.router.resolve(&format!("{BUILT_IN}::{}", operator.name), &Params::new()).ok();
+            let is_default = |name, value| plain.as_ref().is_some_and(|plain| plain.params.get(name) == Some(value));
+            operator
+                .params
+                .iter()
+                .filter(|&(name, value)| !is_default(name, value))
+                .map(|(name, _)| name.clone())
+                .collect()
+        };
+        Graph { written: self.graph.operators.iter().map(changed).collect(), ..self.graph.clone() }.describe(node)
     }
 
     /// By its axis, or else as the input columns of its source if it is as wide as they are.

@@ -1,7 +1,9 @@
 //! The final fit, for a search and for a replay alike.
 
 use foldhash::HashMap;
-use outfold_data::{Category, Dataset, Error, Ids, Inputs, Labels, Level, Loaded, Matrix, Result, document, fingerprint};
+use outfold_data::{
+    Category, Dataset, Error, Ids, Inputs, Labels, Level, Loaded, Matrix, Result, document, fingerprint,
+};
 
 use crate::bundle::{Bundle, DataRequirement, oof_edges};
 use crate::cache::{Predictions, UnitBlock};
@@ -16,7 +18,11 @@ pub fn training_data(bundle: &Bundle, inputs: &Inputs) -> Result<Loaded> {
     let data = match &inputs.provided {
         Some(data) => {
             let was_held = bundle.data_requirement.features_fingerprint.is_none();
-            provided::load(data, (&bundle.roles, &bundle.model.input.routed_by), was_held.then_some(|_: &Dataset| Ok(true)))?
+            provided::load(
+                data,
+                (&bundle.roles, &bundle.model.input.routed_by),
+                was_held.then_some(|_: &Dataset| Ok(true)),
+            )?
         }
         None => outfold_data::load_again(&bundle.model.input, inputs, &bundle.roles)?,
     };
