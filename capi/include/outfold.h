@@ -164,7 +164,7 @@ typedef struct OutfoldRuntime {
   uint64_t id;
 } OutfoldRuntime;
 
-// A search or a replay, going on or ended.
+// A search, a replay or an explanation, going on or ended.
 typedef struct OutfoldRun {
   uint64_t id;
 } OutfoldRun;
@@ -260,7 +260,8 @@ typedef struct OutfoldTask {
 
 typedef struct OutfoldEvent {
   OutfoldEventKind kind;
-  // For progress: "COMPILE", "PLAN", "FIT_CV", "SELECT" or "REFIT", and otherwise "". The text is static.
+  // For progress: "COMPILE", "PLAN", "FIT_CV", "SELECT", "REFIT", "PREDICT" or "EXPLAIN", and otherwise "".
+  // The text is static.
   const char *phase;
   // For progress: the work `done` of the `total`. Both are 0 before the fits begin.
   uint64_t done;
@@ -641,7 +642,9 @@ OutfoldStatus outfold_run(struct OutfoldRuntime runtime,
 // For a job with a `shard`, the document is the `shard_result`.
 OutfoldStatus outfold_run_summary(struct OutfoldRun run, char **out, char **error);
 
-// A finished run's "leaderboard", "oof" or "test" table, or a replay's "result", as a stream of one record batch.
+// A finished run's "leaderboard", "oof" or "test" table, a replay's "result", or one that an explanation lists.
+//
+// It is a stream of one record batch.
 OutfoldStatus outfold_run_table(struct OutfoldRun run, const char *name, struct ArrowArrayStream *out, char **error);
 
 // The refitted winner of a finished run. It may outlive the run.
@@ -698,6 +701,9 @@ OutfoldStatus outfold_model_predict_matrix(struct OutfoldModel model,
                                            char **error);
 
 // Starts to explain a model, and returns at once. Drive it with outfold_run_next.
+//
+// `options` is an `explain_options` document, or NULL. The inputs are none, new data, or the training data with its
+// labels. The run's summary is an `explanation`, which lists its tables.
 OutfoldStatus outfold_model_explain(struct OutfoldModel model,
                                     const char *options,
                                     const struct OutfoldInput *inputs,

@@ -9,14 +9,12 @@ use outfold_data::Matrix;
 /// Spectra differ most in their baselines, and a model that cancels those would be thrown by the steps at the band's
 /// edges. So the donor's band is tilted to meet the row's neighbouring channels, if that disturbs the rows less.
 pub(crate) fn band(x: &Matrix, band: Range<usize>, donors: &[u32], out: &mut Matrix) {
-    let (before, after) = (band.start.checked_sub(1), Some(band.end).filter(|&end| end < x.cols()));
-    let anchors = before.or(after).zip(after.or(before)).filter(|_| band.len() > 1);
+    // At an end of the spectrum, the last channel is the one to meet.
+    let (left, right) = (band.start.saturating_sub(1), band.end.min(x.cols() - 1));
     let pairs = || x.iter_rows().zip(donors.iter().map(|&donor| x.row(donor as usize)));
     let tilt = |own: &[f64], given: &[f64], channel: usize| {
-        anchors.map_or(0.0, |(left, right)| {
-            let along = (channel + 1 - band.start) as f64 / (band.len() + 1) as f64;
-            (1.0 - along) * (own[left] - given[left]) + along * (own[right] - given[right])
-        })
+        let along = (channel - left) as f64 / (right - left).max(1) as f64;
+        (1.0 - along) * (own[left] - given[left]) + along * (own[right] - given[right])
     };
     let (mut plain, mut tilted) = (0.0, 0.0);
     for (own, given) in pairs() {
@@ -25,9 +23,10 @@ pub(crate) fn band(x: &Matrix, band: Range<usize>, donors: &[u32], out: &mut Mat
             (plain, tilted) = (plain + change * change, tilted + (change + tilt(own, given, channel)).powi(2));
         }
     }
+    let is_tilted = tilted < plain && (2..x.cols()).contains(&band.len());
     for (row, (own, given)) in pairs().enumerate() {
         for channel in band.clone() {
-            out.row_mut(row)[channel] = given[channel] + if tilted < plain { tilt(own, given, channel) } else { 0.0 };
+            out.row_mut(row)[channel] = given[channel] + if is_tilted { tilt(own, given, channel) } else { 0.0 };
         }
     }
 }
@@ -45,8 +44,9 @@ mod tests {
     #[test]
     fn a_peak_moves_and_its_baseline_stays() {
         let x = Matrix::from_rows(5, [[0.0; 5], [10.0, 11.0, 15.0, 13.0, 14.0]]);
-        assert_eq!(spliced(&x, 1..4), [0.0, 0.0, 3.0, 0.0, 0.0]);
-        assert_eq!(spliced(&x, 0..3), [-3.0, -2.0, 2.0, 0.0, 0.0]);
+        for columns in [1..4, 0..4, 1..5] {
+            assert_eq!(spliced(&x, columns), [0.0, 0.0, 3.0, 0.0, 0.0]);
+        }
     }
 
     #[test]
