@@ -88,15 +88,13 @@ impl<T: Send + Sync + 'static> Run<T> {
         let inbox = Mutex::new(Inbox { requests: Some(requests), reported: None, next_report: Instant::now() + TICK });
         let (monitor, meter, outcome) = (Arc::<Monitor>::default(), Arc::<Meter>::default(), Arc::new(OnceLock::new()));
         let gate = Gate { requests: sender, monitor: monitor.clone() };
-        let lanes = hosted.then(|| gate.lanes(threads)).transpose()?;
-        let pool = match &lanes {
-            Some(lanes) => lanes,
-            None => threads::pool(threads)?,
-        };
+        let pool = if hosted { Arc::new(gate.lanes(threads)?) } else { threads::lease(threads)? };
+        let lease = (!hosted).then(|| pool.clone());
         let (own_meter, own_outcome) = (meter.clone(), outcome.clone());
         // A pool outlives its handle until its work is done.
         pool.spawn(move || {
             let result = catch_unwind(AssertUnwindSafe(|| work(&gate.monitor, &own_meter)));
+            drop(lease);
             own_outcome.get_or_init(|| result.unwrap_or_else(|panic| Err(Error::panic(&*panic))).map(Arc::new));
             drop(own_outcome);
             drop(gate.requests.send(None));

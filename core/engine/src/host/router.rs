@@ -175,7 +175,7 @@ impl Router {
 
     /// Built-in work goes to the workers, which never wait on a host.
     fn on_workers<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        if self.has_hosts() { threads::install(self.threads, work) } else { work() }
+        if self.has_hosts() { threads::shared(self.threads)?.install(work) } else { work() }
     }
 
     fn wrap(&self, fitted: Box<dyn Fitted>) -> Box<dyn Fitted> {
@@ -263,7 +263,7 @@ impl Router {
         }
         let (sender, results) = std::sync::mpsc::channel();
         let mut status = Ok(());
-        threads::pool(self.threads)?.in_place_scope(|workers| {
+        threads::shared(self.threads)?.in_place_scope(|workers| {
             let status = &mut status;
             workers.spawn(move |_| {
                 *status =
@@ -401,11 +401,11 @@ struct OnWorkers {
 
 impl Fitted for OnWorkers {
     fn apply(&self, features: &Features, targets: Option<&Matrix>) -> Result<Features> {
-        threads::install(self.threads, || self.fitted.apply(features, targets))
+        threads::shared(self.threads)?.install(|| self.fitted.apply(features, targets))
     }
 
     fn invert(&self, values: &Matrix) -> Result<Matrix> {
-        threads::install(self.threads, || self.fitted.invert(values))
+        threads::shared(self.threads)?.install(|| self.fitted.invert(values))
     }
 
     fn vip(&self) -> Option<Matrix> {
