@@ -29,7 +29,8 @@ public final class OutfoldException extends RuntimeException {
         implements Serializable {
     }
 
-    private OutfoldException(Status status, Descriptor descriptor) {
+    /** For code that stands on this library, and describes its own failures alike. */
+    public OutfoldException(Status status, Descriptor descriptor) {
         super(descriptor.message() + "\n" + descriptor.remediationHint());
         this.status = status;
         this.descriptor = descriptor;
