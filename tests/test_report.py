@@ -192,6 +192,8 @@ def test_the_confusion_matrix_counts_held_out_calls(outfold, show, tmp_path):
     page, expected = show(run), confusion_matrix(run.oof.texts("y"), run.oof.texts("y_pred"))
     assert (expected != expected.T).any()
     assert [list(map(int, row[1:4])) for row in cells(page, ".confusion tbody tr")] == expected.tolist()
+    assert page.locator(".confusion .right").count() == 3
+    assert page.locator("#weights h4").all_inner_texts()[:3] == [f"Coefficients for {name}" for name in "abc"]
     assert fits_a_phone(page)
 
 
@@ -206,6 +208,12 @@ def test_a_stack_of_two_sources_shows_both_and_what_was_left_out(outfold, show, 
     page = show(outfold.run("nir.csv", "mir.csv", pipeline=steps, **ROLES))
     expected = {f"{when} preprocessing: {source}" for when in ("Before", "After") for source in ("nir", "mir")}
     assert set(page.locator("#spectra h4").all_inner_texts()) == expected
+    assert page.locator(".lead").first.inner_text() == (
+        "Outliers left out of training, then 2 branches: (1) the source “nir”, standard normal variate (SNV) and PLS "
+        "regression with 3 components; (2) the source “mir”, detrending and PLS regression with 2 components; then the "
+        "out-of-fold predictions as features, then ridge regression with alpha 1."
+    )
+    assert [row[0] for row in cells(page, "#weights tbody tr")] == ["Branch 1", "Branch 2"]
     assert page.locator("#pipeline rect.model").count() == 3
     assert re.search(r"Excluded\s.*s007[\s\S]*Unmatched\s.*s003", page.inner_text("#data"))
     assert fits_a_phone(page)
@@ -217,7 +225,7 @@ def test_failed_candidates_are_listed_with_their_reasons(outfold, show, data):
     assert cells(show(run), "#failures tbody tr") == [[failed["reason"].replace("`", ""), failed["pipeline"]]]
 
 
-def test_outside_operators_are_named_and_not_called(outfold, show, data):
+def test_outside_operators_are_named_and_their_settings_plotted(outfold, show, data):
     adapter = shlex.join([sys.executable, str(ROOT / "examples/adapter/adapter.py")])
     steps = ["example.scaler::StandardScaler", model("example.ridge::Ridge", alpha={"_or_": [0.1, 1, 10]})]
     page = show(outfold.run(data, pipeline=steps, adapter=adapter, nested="off", **ROLES))

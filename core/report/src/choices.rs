@@ -139,12 +139,12 @@ fn percent(axis: &Axis, value: f64) -> String {
 }
 
 fn strip(report: &Report, axis: &Axis, chains: &[Scored]) -> Markup {
-    let mut apart = chains.to_vec();
-    apart.dedup_by_key(|one| (axis.share(one.score) * report.room(RESOLUTION) as f64) as usize);
+    let (mut apart, mut taken) = (chains.to_vec(), BTreeSet::new());
+    apart.retain(|one| taken.insert((axis.share(one.score) * report.room(RESOLUTION) as f64) as usize));
     html! {
         svg height="28" role="img" aria-label=(count(chains.len(), "chain")) {
             @for (tick, _) in axis.spaced_ticks(36) { @let x = percent(axis, *tick); line.grid x1=(x) x2=(x) y2="28" {} }
-            @for one in apart.iter().take(RESOLUTION).rev() {
+            @for one in apart.iter().rev() {
                 circle.s0 cx=(percent(axis, one.score)) cy="14" r="4" {
                     title { (report.metric) " " (number(one.score)) "\n" (clip(&report.graph.describe(one.output), 200)) }
                 }

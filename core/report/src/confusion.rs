@@ -63,7 +63,8 @@ fn matrix(calls: &[Call], classes: &[String]) -> Markup {
                         tr {
                             th scope="row" { (clip(&classes[class], 40)) }
                             @for (column, &cell) in cells.iter().enumerate() {
-                                td.right[column == row].{ "shade" (usize::div_ceil(4 * cell, size.max(1))) } { (whole(cell)) }
+                                @let shade = usize::div_ceil(4 * cell, size.max(1));
+                                td class={ "shade" (shade) @if column == row { " right" } } { (whole(cell)) }
                             }
                             td.n { (whole(cells[row])) " of " (whole(size)) }
                         }

@@ -69,8 +69,8 @@ fn drawing(report: &Report) -> Markup {
     let graph = &report.winner;
     let mut lanes = Lanes { of_node: vec![None; graph.nodes.len()], edges: Vec::new(), count: 1 };
     lanes.place(graph, graph.nodes.len() - 1, 0);
-    let lane_width = if lanes.count == 1 { 330 } else { 176 };
-    let characters = ((lane_width - 20) as f64 / CHARACTER) as usize;
+    let lane_width = if lanes.count == 1 { 330 } else { 170 };
+    let characters = ((lane_width - 16) as f64 / CHARACTER) as usize;
     let labels: Vec<Vec<String>> =
         graph.nodes.iter().map(|node| wrapped(&label(report, &node.step), characters)).collect();
 
@@ -85,6 +85,7 @@ fn drawing(report: &Report) -> Markup {
         top = bottom + GAP;
     }
     let (width, middle) = (lane_width * lanes.count, |lane: usize| lane_width * lane + lane_width / 2);
+    let height = top + 1 - GAP;
     let centre = |node: NodeId| {
         let is_passed = lanes.edges.iter().any(|&(from, to, _)| spans[from] < spans[node] && spans[node] < spans[to]);
         let is_alone = !is_passed && levels.iter().any(|level| level[..] == [node]);
@@ -101,7 +102,7 @@ fn drawing(report: &Report) -> Markup {
         format!("M{x} {y}{route}V{end_y}m-4 -6l4 6 4 -6")
     };
     html! {
-        svg.graph width=(width) height=(top + 1 - GAP) role="img" aria-label=(line(&report.summary.best)) {
+        svg.graph width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(line(&report.summary.best)) {
             @for one in &lanes.edges { path d=(edge(one)) {} }
             @for &node in levels.iter().flatten() {
                 @let ([top, bottom], x, lines) = (spans[node], centre(node), &labels[node]);
@@ -119,7 +120,7 @@ fn label(report: &Report, step: &Step) -> String {
     match step {
         Step::Input => format!("input: {}", count(report.summary.n_features, "feature")),
         Step::Source { id } => format!("source {}", name(id)),
-        _ => clip(&report.winner.describe_step(step), 200).replacen('(', " (", 1),
+        _ => clip(&report.winner.describe_step(step), 200).replace('(', " ("),
     }
 }
 

@@ -7,7 +7,7 @@ use outfold_engine::model::Distance;
 use crate::Report;
 use crate::page::table;
 use crate::plot::{Axis, Plot, Point};
-use crate::text::{count, name, number, whole};
+use crate::text::{count, name, number, significant, whole};
 
 const MAX_NAMED: usize = 1000;
 const MAX_LISTED: usize = 8;
@@ -36,7 +36,7 @@ fn figure(report: &Report, data: &Dataset, distances: &[Distance]) -> Markup {
         let most = points.iter().map(|point| point[at]).fold(1.1, f64::max);
         if most > FAR { Axis::fitting(title, [1.0 / FAR.powi(2), most], FAR) } else { Axis::linear(title, [0.0, most]) }
     };
-    let mut plot = Plot::new(axis("T² over its limit", 0), axis("Q over its limit", 1));
+    let mut plot = Plot::new(axis("T² ÷ its limit", 0), axis("Q ÷ its limit", 1));
     plot.line(&[[f64::NEG_INFINITY, 1.0], [1.0, 1.0], [1.0, f64::NEG_INFINITY]], "guide", None);
     let (id, named) = (|sample: usize| name(&data.cohort.sample_ids[sample]), report.room(MAX_NAMED));
     plot.scatter(&points, named, |index| {
@@ -51,14 +51,14 @@ fn figure(report: &Report, data: &Dataset, distances: &[Distance]) -> Markup {
             "An even spread of " (whole(samples.len())) " of the " (count(report.evidence.n_trained, "training sample")) " is drawn; "
             code { "outfold predict" } " on the training data judges them all. "
         }
-        "Outside the lines: " (whole(outside)) " of " (whole(samples.len())) ". "
+        "The lines are the limits, which leave room for new samples. Outside them: " (whole(outside)) " of " (whole(samples.len())) ". "
         @if samples.len() > named { "Only the " (whole(named)) " furthest out show their id on hover." }
     };
-    let head = html! { th { "Sample" } th.n { "T² / limit" } th.n { "Q / limit" } th { "Outside" } };
+    let head = html! { th { "Sample" } th.n { "T² ÷ limit" } th.n { "Q ÷ limit" } th { "Outside" } };
     let body = html! {
         @for &sample in samples.iter().take(MAX_LISTED) {
             @let distance = distances[sample];
-            tr { td { (id(sample)) } td.n { (number(distance.t2)) } td.n { (number(distance.q)) } td { @if distance.is_outside() { "yes" } @else { "no" } } }
+            tr { td { (id(sample)) } td.n { (significant(distance.t2, 3)) } td.n { (significant(distance.q, 3)) } td { @if distance.is_outside() { "yes" } @else { "no" } } }
         }
     };
     html! {

@@ -17,6 +17,7 @@ const FEW_UNITS: usize = 30;
 pub fn section(report: &Report) -> Markup {
     let summary = report.summary;
     let (wins, folds) = (report.wins(&summary.best_variant), summary.nested_choices.len());
+    let ties = report.scored[1..].iter().filter(|other| other.loss == report.scored[0].loss).count();
     html! {
         div.cards { (cards(report)) }
         @for warning in warnings(report) { p.warning { (warning) } }
@@ -33,6 +34,9 @@ pub fn section(report: &Report) -> Markup {
                         (count(summary.n_variants, "candidate"))
                         @if summary.n_failed > 0 { " (" a href="#failures" { (whole(summary.n_failed)) " failed" } ")" }
                         ". "
+                        @if ties > 0 && !report.evidence.one_standard_error {
+                            "It ties with " (count(ties, "other")) ", and was declared first. "
+                        }
                         @if folds > 0 {
                             "When the search was repeated with each fold left out in turn, it won " (wins) " of " (count(folds, "time")) ". "
                             @if 2 * wins < folds { "So other candidates may be about as good; the nested score allows for that." }
@@ -64,8 +68,13 @@ impl Report<'_> {
 
 fn cards(report: &Report) -> Markup {
     let summary = report.summary;
-    let figure =
-        |score: Option<f64>| html! { p.figure { span { (report.metric) } " " (number(score.unwrap_or(f64::NAN))) } };
+    let targets = report.targets().len();
+    let figure = |score: Option<f64>| {
+        html! {
+            p.figure { span { (report.metric) } " " (number(score.unwrap_or(f64::NAN))) }
+            @if targets > 1 { p.interval { "over " (count(targets, "target")) " (" a href="#metrics" { "each one’s score" } ")" } }
+        }
+    };
     let interval = html! {
         @if let Some([low, high]) = summary.nested_interval { p.interval { "95% interval " (number(low)) " to " (number(high)) } }
     };
@@ -163,8 +172,9 @@ fn units(report: &Report) -> Markup {
             }
         } @else {
             p {
-                "Each row was treated as a specimen of its own. If several rows do come from one specimen or batch, \
-                 the scores are too good: name the column that says so as the sample or the group."
+                @if let Some(column) = roles.column(Role::Sample) { "No " code { (name(column)) } " repeats, so each" } @else { "Each" }
+                " row was treated as a specimen of its own. If several rows do come from one specimen or batch, \
+                 the scores are too good: name the column that says so as the group."
             }
         }
         p { (folds(report)) }

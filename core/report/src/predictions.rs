@@ -50,6 +50,7 @@ pub fn section(report: &Report) -> Markup {
         p {
             "Each sample is predicted by the " @if report.is_search() { "winning " } "pipeline as fitted without that sample’s fold. "
             @if report.is_search() { "These predictions give the selection score, not the nested one, so they tend to look too good. " }
+            @if report.outcome.model.describe().input.sample.is_none() { "The data have no sample ids, so samples go by their row number. " }
             @if shown < targets.len() { "The first " (shown) " of " (count(targets.len(), "target")) " are shown; oof.csv has them all." }
         }
         (part(Compared::new(&report.outcome.oof, 2, "oof.csv")))
@@ -92,7 +93,7 @@ fn regression(compared: &Compared, target: usize, title: &str, named: usize) -> 
         (count(rows.len(), "sample")) ". A perfect prediction lies on the line. "
         @if rows.len() > named {
             "All are drawn, but only the " (whole(named)) " with the largest errors show their id on hover; " (compared.file) " has them all."
-        } @else { span.screen { "Point at one to see its id." } }
+        } @else { span.screen { "Point at a dot for its id." } }
     };
     let head = html! { th { "Sample" } th.n { "Observed" } th.n { "Predicted" } th.n { "Residual" } };
     let worst = html! {

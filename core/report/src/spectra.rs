@@ -5,7 +5,7 @@ use outfold_data::{Block, Dataset, Result};
 
 use crate::Report;
 use crate::plot::{Axis, Plot, Point, extent, legend};
-use crate::text::{clip, count, name, number, whole};
+use crate::text::{clip, count, name, number, setting, whole};
 
 const MAX_LINES: usize = 24;
 /// Over all figures.
@@ -114,7 +114,7 @@ fn colours(report: &Report, data: &Dataset, samples: &[u32]) -> (Vec<String>, Ma
             (0..classes.len().min(COLOURS + 1)).map(|at| (style(at as f64), label(at))).collect()
         }
         None => {
-            let edge = |at: usize| number(low + step * at as f64);
+            let edge = |at: usize| setting(low + step * at as f64);
             (0..COLOURS).map(|at| (format!("v{at}"), format!("{} to {}", edge(at), edge(at + 1)))).collect()
         }
     };

@@ -2,11 +2,12 @@
 
 use maud::{Markup, html};
 use outfold_data::{Block, Matrix, Result};
+use outfold_engine::graph::Step;
 use outfold_engine::model::Profile;
 
 use crate::Report;
 use crate::page::table;
-use crate::plot::{Axis, Plot, Point, legend};
+use crate::plot::{Axis, Plot, Point};
 use crate::spectra::positions;
 use crate::text::{clip, count, name, number, pipeline};
 
@@ -69,67 +70,78 @@ fn figures(report: &Report) -> Result<Markup> {
 }
 
 fn blocks(report: &Report, kind: &Kind, profile: &Profile) -> Markup {
-    let all = &profile.values.blocks;
+    let (all, outputs) = (&profile.values.blocks, kind.outputs.len());
+    let branches = stacked_branches(report, profile);
     let caption = html! {
         (kind.meaning) " "
         @match &profile.after {
+            _ if branches.is_some() => "The features are the predictions of the stacked branches. ",
             Some(steps) => { "The features are those after " (pipeline(&clip(steps, 300))) ". " }
             None => "The features are those measured. ",
         }
-        @if kind.outputs.len() > MAX_OUTPUTS { "The first " (MAX_OUTPUTS) " of " (count(kind.outputs.len(), "output")) " are shown. " }
+        @if outputs > MAX_OUTPUTS { "The first " (MAX_OUTPUTS) " of " (count(outputs, "output")) " are shown. " }
         @if all.len() > MAX_BLOCKS { "The first " (MAX_BLOCKS) " of " (count(all.len(), "block")) " of features are shown. " }
     };
-    let mut names = &profile.names[..];
-    let figure = |block: &Block| {
+    let (mut names, mut figures) = (branches.as_deref().unwrap_or(&profile.names), Vec::new());
+    for block in all.iter().take(MAX_BLOCKS) {
         let own = names.split_off(..block.values.cols()).unwrap_or_default();
-        let title =
-            if all.len() > 1 { format!("{}: {}", kind.title, name(&block.source)) } else { kind.title.to_owned() };
-        match &block.axis {
-            Some(axis) if axis.len() > 1 => along_axis(report, kind, block, own, &title, &caption),
-            _ => by_name(kind, &block.values, own, &title, &caption),
+        let title = |of: &str| match all.len() {
+            1 => format!("{}{of}", kind.title),
+            _ => format!("{}{of}: {}", kind.title, name(&block.source)),
+        };
+        if block.axis.as_ref().is_none_or(|axis| axis.len() < 2) {
+            figures.push(by_name(kind, &block.values, own, &title(""), &caption));
+            continue;
         }
-    };
-    let figures: Vec<Markup> = all.iter().take(MAX_BLOCKS).map(figure).collect();
+        for (row, output) in block.values.iter_rows().zip(kind.outputs).take(MAX_OUTPUTS) {
+            let of = if outputs > 1 { format!(" for {}", name(output)) } else { String::new() };
+            figures.push(along_axis(report, kind, block, row, own).figure(&title(&of), caption.clone()));
+        }
+    }
     html! { @for figure in figures { (figure) } }
 }
 
-/// Columns by their largest absolute value, the largest first.
-fn by_size(values: &Matrix, columns: impl Iterator<Item = usize>) -> Vec<usize> {
-    let size = |column| values.column(column).take(MAX_OUTPUTS).map(f64::abs).fold(0.0, f64::max);
-    let mut sized: Vec<(f64, usize)> = columns.map(|column| (size(column), column)).collect();
-    sized.sort_by(|a, b| b.0.total_cmp(&a.0));
-    sized.into_iter().map(|(_, column)| column).collect()
+/// Names for the features, if they are just the predictions of a stack's branches.
+fn stacked_branches(report: &Report, profile: &Profile) -> Option<Vec<String>> {
+    let nodes = &report.winner.nodes;
+    let stack = &nodes[nodes.last()?.inputs[0]];
+    let outputs = report.classes().unwrap_or(report.targets());
+    let of_branch = |branch: usize| {
+        outputs.iter().map(move |output| match outputs.len() {
+            1 => format!("Branch {branch}"),
+            _ => format!("Branch {branch}: {output}"),
+        })
+    };
+    let names: Vec<String> = (1..stack.inputs.len()).flat_map(of_branch).collect();
+    let is_plain = stack.step == Step::Stack { with_features: false, keep: None };
+    (is_plain && names.len() == profile.names.len()).then_some(names)
 }
 
-fn along_axis(report: &Report, kind: &Kind, block: &Block, names: &[String], title: &str, caption: &Markup) -> Markup {
-    let ((positions, across), values) = (positions(block), &block.values);
-    let rows = || values.iter_rows().take(MAX_OUTPUTS).zip(kind.outputs).enumerate();
-    let heights = rows().flat_map(|(_, (row, _))| row).copied().chain([0.0, kind.guide]);
-    let mut plot = Plot::new(Axis::linear(across, positions.iter().copied()), Axis::linear(kind.quantity, heights));
+fn along_axis(report: &Report, kind: &Kind, block: &Block, row: &[f64], names: &[String]) -> Plot {
+    let (positions, across) = positions(block);
+    let up = Axis::linear(kind.quantity, row.iter().copied().chain([0.0, kind.guide]));
+    let mut plot = Plot::new(Axis::linear(across, positions.iter().copied()), up);
+    let points: Vec<Point> = positions.iter().zip(row).map(|(&x, &y)| [x, y]).collect();
     plot.horizontal(kind.guide, "guide");
-    let run = values.cols().div_ceil(report.room(MAX_MARKED / rows().count()));
-    for (series, (row, output)) in rows() {
-        let points: Vec<Point> = positions.iter().zip(row).map(|(&x, &y)| [x, y]).collect();
-        plot.line(&points, &format!("s{series}"), None);
-        for start in (0..row.len()).step_by(run) {
-            let within = start..row.len().min(start + run);
-            let at = within.max_by(|&a, &b| row[a].abs().total_cmp(&row[b].abs())).unwrap_or(start);
-            plot.dot(
-                points[at],
-                3.0,
-                &format!("unseen s{series}"),
-                &format!("{}\n{} {}", name(&names[at]), name(output), number(row[at])),
-            );
-        }
+    plot.line(&points, "s0", None);
+    let run = row.len().div_ceil(report.room(MAX_MARKED));
+    for start in (0..row.len()).step_by(run) {
+        let within = start..row.len().min(start + run);
+        let peak = within.max_by(|&a, &b| row[a].abs().total_cmp(&row[b].abs())).unwrap_or(start);
+        let tip = format!("{}\n{} {}", name(&names[peak]), kind.quantity, number(row[peak]));
+        plot.dot(points[peak], 3.0, "unseen s0", &tip);
     }
-    let key = rows().map(|(series, (_, output))| (format!("s{series}"), html! { (name(output)) }));
-    plot.figure(title, html! { @if kind.outputs.len() > 1 { div.row { (legend(key)) } } (caption) })
+    plot
 }
 
 fn by_name(kind: &Kind, values: &Matrix, names: &[String], title: &str, caption: &Markup) -> Markup {
     let is_cut = values.cols() > MAX_LISTED;
-    let mut columns = if is_cut { by_size(values, 0..values.cols()) } else { (0..values.cols()).collect() };
-    columns.truncate(MAX_LISTED);
+    let mut columns: Vec<usize> = (0..values.cols()).collect();
+    if is_cut {
+        let size = |column| values.column(column).take(MAX_OUTPUTS).map(f64::abs).fold(0.0, f64::max);
+        columns.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+        columns.truncate(MAX_LISTED);
+    }
     let head =
         html! { th { "Feature" } @for output in kind.outputs.iter().take(MAX_OUTPUTS) { th.n { (clip(output, 40)) } } };
     let body = html! {

@@ -5,33 +5,22 @@ use outfold_engine::graph::{Graph, Node, Step};
 use serde_json::Value;
 
 use crate::is_outside;
-use crate::text::{capitalised, count, name, setting};
+use crate::text::{capitalised, count, list, name, setting};
 
 /// A longer sentence helps nobody.
 const MAX_BYTES: usize = 700;
 
 /// One sentence for the graph of one candidate.
 pub fn sentence(graph: &Graph) -> String {
-    // Per node, the words for everything up to it, unless they are too many.
-    let mut told: Vec<Option<String>> = Vec::new();
+    // Per node, a phrase for each step up to it, unless they are too long.
+    let mut told: Vec<Option<Vec<String>>> = Vec::new();
     for node in &graph.nodes {
-        let before: Option<Vec<&str>> = flowing_in(node).iter().map(|&input| told[input].as_deref()).collect();
-        let words = before.map(|before| match (&before[..], step(graph, &node.step)) {
-            ([] | [""], own) => own,
-            ([only], own) => format!("{only}, then {own}"),
-            (several, own) => {
-                let branch = |(words, number): (&&str, usize)| {
-                    format!("({number}) {}", if words.is_empty() { "the data as they are" } else { words })
-                };
-                let branches: Vec<String> = several.iter().zip(1..).map(branch).collect();
-                format!("{} branches: {}; {own}", several.len(), branches.join("; "))
-            }
-        });
-        told.push(words.filter(|words| words.len() <= MAX_BYTES));
+        let before: Option<Vec<&[String]>> = flowing_in(node).iter().map(|&input| told[input].as_deref()).collect();
+        let phrases = before.map(|before| [merged(&before), step(graph, &node.step).into_iter().collect()].concat());
+        told.push(phrases.filter(|phrases| phrases.iter().map(String::len).sum::<usize>() <= MAX_BYTES));
     }
     match told.pop().flatten() {
-        Some(words) if words.starts_with(|first: char| first.is_ascii_digit()) => format!("It has {words}."),
-        Some(words) => format!("{}.", capitalised(&words)),
+        Some(phrases) => format!("{}.", capitalised(&phrases.join(", then ").replace(";, then", "; then"))),
         None => {
             let models = graph.nodes.iter().filter(|node| matches!(node.step, Step::Model { .. })).count();
             format!("A pipeline of {} with {}.", count(graph.nodes.len() - 1, "step"), count(models, "model"))
@@ -39,15 +28,28 @@ pub fn sentence(graph: &Graph) -> String {
     }
 }
 
+/// What some branches share, and then one phrase for the rest of them.
+fn merged(branches: &[&[String]]) -> Vec<String> {
+    let [first, _, ..] = branches else { return branches.concat() };
+    let shared =
+        (0..first.len()).take_while(|&at| branches.iter().all(|branch| branch.get(at) == first.get(at))).count();
+    let branch = |(phrases, number): (&&[String], usize)| match &phrases[shared..] {
+        [] => format!(" ({number}) no further step;"),
+        own => format!(" ({number}) {};", list(own.iter().cloned(), usize::MAX)),
+    };
+    let rest = format!("{} branches:{}", branches.len(), branches.iter().zip(1..).map(branch).collect::<String>());
+    [&first[..shared], &[rest]].concat()
+}
+
 /// The inputs whose values a node uses. A plain stack reads its first input only to learn the rows.
 pub fn flowing_in(node: &Node) -> &[usize] {
     &node.inputs[usize::from(matches!(node.step, Step::Stack { with_features: false, .. }))..]
 }
 
-fn step(graph: &Graph, step: &Step) -> String {
+fn step(graph: &Graph, step: &Step) -> Option<String> {
     let of = |id: &usize| operator(&graph.operators[*id]);
-    match step {
-        Step::Input => String::new(),
+    Some(match step {
+        Step::Input => return None,
         Step::Source { id } => format!("the source “{}”", name(id)),
         Step::Transform { operator } => of(operator),
         Step::Augment { count: 1, .. } => "one perturbed copy of each training row".to_owned(),
@@ -63,10 +65,10 @@ fn step(graph: &Graph, step: &Step) -> String {
             let whose = keep.map_or(String::new(), |keep| format!(" of the best {}", keep.count));
             format!(
                 "the out-of-fold predictions{whose} {}",
-                if *with_features { "added as features" } else { "stacked" }
+                if *with_features { "added as features" } else { "as features" }
             )
         }
-    }
+    })
 }
 
 fn operator(operator: &Operator) -> String {

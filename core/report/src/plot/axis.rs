@@ -5,7 +5,7 @@ use crate::text::setting;
 /// The share of the data's range that is left free at each end.
 const PADDING: f64 = 0.04;
 /// The most steps between ticks.
-const STEPS: f64 = 7.0;
+const STEPS: f64 = 8.0;
 /// Differences of larger values overflow.
 const LARGEST: f64 = 1e300;
 
@@ -112,7 +112,7 @@ mod tests {
         let ends = [0.0, 5e-324, 1e-200, -1.0, 1.0, 1.0 + 1e-15, 1.0 + 1e-9, 7e15, -f64::MAX, f64::MAX, f64::NAN];
         for values in ends.iter().flat_map(|&low| ends.map(|high| [low, high])) {
             let axis = Axis::linear("", values);
-            assert!((2..=9).contains(&axis.ticks.len()), "{values:?}");
+            assert!((2..=10).contains(&axis.ticks.len()), "{values:?}");
             assert!(axis.ticks.windows(2).all(|pair| pair[0].1 != pair[1].1), "{values:?}");
             let mut usual = values.into_iter().filter(|value| value.abs() < LARGEST);
             assert!(usual.all(|value| (0.01..0.99).contains(&axis.share(value))), "{values:?}");
