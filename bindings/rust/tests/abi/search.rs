@@ -40,6 +40,17 @@ fn drive(run: &Run) -> outfold::Result<()> {
 }
 
 #[test]
+fn a_report_made_on_request_is_the_one_that_a_folder_gets() {
+    let _watch = watch();
+    let (folder, mut saved) = (tempfile::tempdir().unwrap(), pls());
+    (saved["out"], saved["threads"]) = (json!(folder.path()), json!(1));
+    Run::finish(saved, &inputs(&tables())).unwrap();
+    let page = Run::finish(pls(), &inputs(&tables())).unwrap().report().unwrap();
+    assert!(page.contains("Predicted against observed y") && page.contains("Coefficients"));
+    assert_eq!(page, std::fs::read_to_string(folder.path().join("report.html")).unwrap());
+}
+
+#[test]
 fn a_search_on_matrices_recovers_an_exact_linear_rule() {
     let _watch = watch();
     let run = Run::start(pls(), &inputs(&tables())).unwrap();

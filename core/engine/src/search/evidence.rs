@@ -35,7 +35,7 @@ impl Search<'_> {
     pub(super) fn evidence(&self, ranking: Vec<usize>) -> Evidence {
         let job = self.job;
         let without_ids = |splitter: &Splitter| match splitter {
-            Splitter::Given { .. } => Splitter::Given { folds: Vec::new() },
+            Splitter::Given { .. } | Splitter::Sides { .. } => Splitter::Given { folds: Vec::new() },
             other => other.clone(),
         };
         Evidence {
