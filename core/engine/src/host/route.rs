@@ -151,7 +151,7 @@ impl Assignment {
             operator: self.operator.clone(),
             params: self.params.clone(),
             classes: self.classes,
-            class_names: self.classes.and_then(|_| self.route.class_names.get().cloned()),
+            class_names: self.route.class_names.get().cloned(),
             columns: None,
             state: None,
             backend: None,
