@@ -97,7 +97,7 @@ public final class Model extends Handle implements Serializable {
         return predictTable(Json.NULL, sources);
     }
 
-    /** {@code options} may hold {@code sample}, {@code threads} and {@code interval}. */
+    /** {@code options} is a {@code predict_options} document. Its {@code file} is read a part at a time. */
     public Predicted predictTable(Json options, Input... sources) {
         try (Inputs tables = new Inputs(options)) {
             Object[] both = Native.modelPredict(this, options.toString(), tables.pack(sources));

@@ -109,6 +109,15 @@ class ModelTest extends Lab {
     }
 
     @Test
+    void aFileReadInPartsPredictsAsItsTableDoes(@TempDir Path folder) {
+        Path file = folder.resolve("new.csv");
+        try (Model model = fit(); Table table = Table.of(X)) {
+            table.columns().saveCsv(file);
+            assertEquals(model.predictTable(table).table(), model.predictTable(Json.of(Map.of("file", file))).table());
+        }
+    }
+
+    @Test
     void anExplanationGivesTheTablesThatItLists() {
         try (Model model = fit(); Run explained = model.explain(X)) {
             List<String> names = explained.summary().get("tables").asTextList();
