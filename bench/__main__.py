@@ -14,7 +14,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 import numpy as np  # noqa: E402
 
-from . import data_layer, host_tasks, interfaces, oof_join, planning, topics  # noqa: E402
+from . import data_layer, host_tasks, interfaces, oof_join, planning, spark, topics  # noqa: E402
 from .harness import Row, run_outfold  # noqa: E402
 from .spectra import Shape, simulate  # noqa: E402
 
@@ -74,9 +74,24 @@ def compare_interfaces(options: argparse.Namespace) -> bool:
     return all_agree
 
 
+def compare_spark(options: argparse.Namespace) -> bool:
+    """Prints the chosen rows of Spark, and says whether all values agree."""
+    chosen = [work for work in spark.NAMES if any(fnmatch.fnmatch(work, name) for name in options.names)]
+    if chosen and (lacking := spark.missing(options)):
+        print(f"Skipping Spark: {lacking} is missing.")
+        return True
+    tables = spark.measure(chosen, options) if chosen else []
+    for columns, lines in tables:
+        show_head(columns)
+        for cells, _ in lines:
+            show(cells, columns)
+        print()
+    return all(agree for _, lines in tables for _, agree in lines)
+
+
 def main() -> int:
     rows = all_rows()
-    names = [*(row.name for row in rows), host_tasks.NAME, planning.NAME, *interfaces.NAMES]
+    names = [*(row.name for row in rows), host_tasks.NAME, planning.NAME, *interfaces.NAMES, *spark.NAMES]
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("names", nargs="*", default=["*"], help="the rows to run, such as ridge or 'pls-*'")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "target/release/outfold")
@@ -100,11 +115,11 @@ def main() -> int:
         for cells in planning.measure(options.binary, 8000 if options.tiny else 100_000, options.repeats):
             show(cells, planning.COLUMNS)
         print()
-    interfaces_agree = compare_interfaces(options)
+    others_agree = compare_interfaces(options) & compare_spark(options)
     chosen = [row for row in rows if any(fnmatch.fnmatch(row.name, name) for name in options.names)]
     if chosen:
         show_head(COLUMNS)
-    return 0 if all([compare(row, options) for row in chosen]) and interfaces_agree else 1
+    return 0 if all([compare(row, options) for row in chosen]) and others_agree else 1
 
 
 if __name__ == "__main__":

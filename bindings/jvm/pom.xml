@@ -14,6 +14,7 @@
 
   <modules>
     <module>outfold</module>
+    <module>spark</module>
   </modules>
 
   <properties>
