@@ -11,6 +11,8 @@ import? "bindings/cpp/recipes.just"
 
 import? "bindings/jvm/recipes.just"
 
+import? "bindings/jvm/spark/recipes.just"
+
 target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 generator := "cargo run --quiet --locked --manifest-path ci/generate/Cargo.toml --target-dir target/generate --"
 
@@ -19,7 +21,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm
+test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm test-spark
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.

@@ -40,13 +40,14 @@ jvm-bench-driver folder="release":
 jvm-dev:
     {{ maven_dev }} -pl outfold test-compile
 
-# Build the jar into dist/, with the poms that install it.
+# Build the jar, and those for Spark 4 and 3.5, into dist/, with the poms that install them.
 package-jvm profile="release":
     cargo build --locked --profile {{ profile }} -p outfold-jvm
-    {{ maven }} -f bindings/jvm/pom.xml -pl outfold -Dmaven.test.skip package \
-        -Doutfold.native={{ quote(target / if profile == "dev" { "debug" } else { profile }) }} -Doutfold.compress={{ if profile == "dev" { "false" } else { "true" } }}
+    for spark in "" -Pspark3; do {{ maven }} -f bindings/jvm/pom.xml $spark -Dmaven.test.skip package \
+        -Doutfold.native={{ quote(target / if profile == "dev" { "debug" } else { profile }) }} -Doutfold.compress={{ if profile == "dev" { "false" } else { "true" } }} || exit; done
     mkdir -p dist
-    cp {{ jvm_jar }} dist/
+    cp {{ jvm_jar }} bindings/jvm/spark/target/spark[34]/outfold-spark-{{ jvm_version }}*.jar dist/
+    cp bindings/jvm/spark/pom.xml dist/outfold-spark-{{ jvm_version }}.pom
     cp bindings/jvm/outfold/pom.xml dist/outfold-{{ jvm_version }}.pom
     cp bindings/jvm/pom.xml dist/outfold-parent-{{ jvm_version }}.pom
 
