@@ -180,7 +180,8 @@ def is_table(data: object) -> bool:
     """Whether its columns have names."""
     if is_pandas(data, "DataFrame"):
         frame: Any = data
-        return not is_pandas(frame.columns, "RangeIndex") or has_ids(frame.index) or not _is_numeric(frame)
+        is_unnamed = is_pandas(frame.columns, "RangeIndex") and (frame.columns.start, frame.columns.step) == (0, 1)
+        return not is_unnamed or has_ids(frame.index) or not _is_numeric(frame)
     if isinstance(data, np.ndarray):
         return data.dtype.names is not None
     return (

@@ -1,5 +1,6 @@
 """A run's progress, in a terminal or a notebook."""
 
+import importlib
 import os
 import sys
 import time
@@ -84,6 +85,6 @@ class Bar:
     def _show(self, markup: str, text: str) -> None:
         content = {"text/html": markup, "text/plain": text}
         if self._output is None:
-            self._output = sys.modules["IPython.display"].display(content, raw=True, display_id=True)
+            self._output = importlib.import_module("IPython.display").display(content, raw=True, display_id=True)
         else:
             self._output.update(content, raw=True)

@@ -236,6 +236,12 @@ def test_an_array_with_ids_is_read_in_the_order_of_the_training_columns():
         model.predict(x[:, 1:], sample=IDS)
 
 
+def test_columns_that_are_a_range_of_wavelengths_match_by_value():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 16)), columns=range(1100, 1132, 2))
+    model = fit(frame, target=Y).model
+    assert np.array_equal(model.predict(frame.iloc[:, ::-1])["y_pred"], model.predict(frame)["y_pred"])
+
+
 def test_one_row_with_names_is_read_by_them():
     frame = pd.DataFrame(COLUMNS)
     model = fit(frame, target=Y).model
