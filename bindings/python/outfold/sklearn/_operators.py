@@ -65,7 +65,9 @@ class Operator:
         x = train.features.copy()
         with grouped_inside(estimator, x, y, None if train.units is None else np.asarray(train.units)):
             if self.kind == "transform":
-                return state, _matrix(fit_transform(estimator, x, y, params))
+                output = fit_transform(estimator, x, y, params)
+                # PLS adds the targets' scores.
+                return state, _matrix(output[0] if isinstance(output, tuple) else output)
             estimator.fit(x, y, **params)
         return state, None
 
