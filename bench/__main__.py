@@ -14,7 +14,7 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 
 import numpy as np  # noqa: E402
 
-from . import data_layer, host_tasks, interfaces, oof_join, planning, spark, topics  # noqa: E402
+from . import data_layer, host_tasks, interfaces, oof_join, planning, sklearn_operators, spark, topics  # noqa: E402
 from .harness import Row, run_outfold  # noqa: E402
 from .spectra import Shape, simulate  # noqa: E402
 
@@ -89,9 +89,23 @@ def compare_spark(options: argparse.Namespace) -> bool:
     return all(agree for _, lines in tables for _, agree in lines)
 
 
+def compare_sklearn_operators(options: argparse.Namespace) -> bool:
+    """Prints the chosen searches on scikit-learn's own estimators, and says whether all scores agree."""
+    chosen = [work for work in sklearn_operators.NAMES if any(fnmatch.fnmatch(work, name) for name in options.names)]
+    if not chosen:
+        return True
+    show_head(sklearn_operators.COLUMNS)
+    rows = sklearn_operators.measure(chosen, options)
+    for cells, _ in rows:
+        show(cells, sklearn_operators.COLUMNS)
+    print()
+    return all(agree for _, agree in rows)
+
+
 def main() -> int:
     rows = all_rows()
     names = [*(row.name for row in rows), host_tasks.NAME, planning.NAME, *interfaces.NAMES, *spark.NAMES]
+    names += sklearn_operators.NAMES
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("names", nargs="*", default=["*"], help="the rows to run, such as ridge or 'pls-*'")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "target/release/outfold")
@@ -115,7 +129,7 @@ def main() -> int:
         for cells in planning.measure(options.binary, 8000 if options.tiny else 100_000, options.repeats):
             show(cells, planning.COLUMNS)
         print()
-    others_agree = compare_interfaces(options) & compare_spark(options)
+    others_agree = compare_interfaces(options) & compare_spark(options) & compare_sklearn_operators(options)
     chosen = [row for row in rows if any(fnmatch.fnmatch(row.name, name) for name in options.names)]
     if chosen:
         show_head(COLUMNS)

@@ -251,8 +251,8 @@ def _task(
 ) -> Task:
     classes, columns, state, saved, units, class_names = rest
     backend, payload = saved or (None, None)
-    details = classes, columns, state, payload, backend, units, class_names
-    return Task(*names, params or {}, Lineage(*lineage), train, rows, *details)
+    head = *names, params or {}, Lineage(*lineage), train, rows
+    return Task(*head, classes, columns, state, payload, backend, units, class_names)
 
 
 def _fields(answer: object) -> tuple[object, ...]:

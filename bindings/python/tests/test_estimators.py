@@ -2,9 +2,11 @@
 
 import io
 import json
+import multiprocessing
 import os
 import pickle
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -70,7 +72,9 @@ def run(*steps, x=X, y=Y, **options):
 def assert_predicts_as(found, estimator, x=X, y=Y, **params):
     expected = cross_val_predict(estimator, x, y, cv=PredefinedSplit(FOLDS), params=params)
     np.testing.assert_allclose(found.oof["y_pred"], expected, rtol=1e-7)
-    np.testing.assert_allclose(found.model.predict(x), clone(estimator).fit(x.copy(), y.copy(), **params).predict(x.copy()), rtol=1e-7)
+    np.testing.assert_allclose(
+        found.model.predict(x), clone(estimator).fit(x.copy(), y.copy(), **params).predict(x.copy()), rtol=1e-7
+    )
 
 
 def refusal(*steps, **options):
@@ -99,7 +103,10 @@ def test_the_manual_runs(tmp_path, monkeypatch):
         ensemble.ExtraTreesRegressor(2, random_state=1),
         ensemble.HistGradientBoostingRegressor(max_iter=2, min_samples_leaf=3),
         ensemble.StackingRegressor([("ridge", Ridge())], Ridge(), cv=2),
-        pytest.param(MLPRegressor(hidden_layer_sizes=(2,), max_iter=3, random_state=0), marks=pytest.mark.filterwarnings("ignore")),
+        pytest.param(
+            MLPRegressor(hidden_layer_sizes=(2,), max_iter=3, random_state=0),
+            marks=pytest.mark.filterwarnings("ignore"),
+        ),
         XGBRegressor(n_estimators=2),
         LGBMRegressor(n_estimators=2, min_child_samples=3, verbose=-1, n_jobs=1),
         SVC(class_weight={7: 9}),
@@ -383,7 +390,7 @@ def test_the_adapter_gives_the_command_what_python_gets(tmp_path):
     table = np.c_[X.round(), Y, FOLDS]
     rows = [f"{id},{','.join(map(str, row))}" for id, row in zip(IDS, table, strict=True)]
     (tmp_path / "data.csv").write_text("\n".join(["id,a,b,c,d,y,fold", *rows]))
-    lightgbm = {"class": "lightgbm.LGBMRegressor", "params": {"n_estimators": 2}}
+    lightgbm = {"class": "lightgbm.LGBMRegressor", "params": {"n_estimators": 2, "min_child_samples": 3}}
     steps = [
         "TargetEncoder",
         {"_or_": ["SVR", lightgbm, {"class": "RadiusNeighborsRegressor", "params": {"radius": 0}}]},
@@ -405,3 +412,30 @@ def test_the_adapter_gives_the_command_what_python_gets(tmp_path):
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["n_failed"] == 1 and summary["scores"] == found.summary["scores"]
     assert (tmp_path / "run/model.outfold").read_bytes() == found.model.to_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_runs_estimators_after_its_parent_has_started_workers():
+    expected = run(SVR(), threads=2).summary
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(_summary).get(60) == expected
+
+
+def _summary():
+    return run(SVR(), threads=2).summary
+
+
+def test_an_interrupt_stops_fits_in_workers():
+    class Endless(RegressorMixin, BaseEstimator):
+        def fit(self, x, y):
+            if len(x) == 23:
+                os.kill(parent, signal.SIGINT)
+            threading.Event().wait()
+
+        def predict(self, x):
+            raise AssertionError
+
+    parent = os.getpid()
+    with pytest.raises(KeyboardInterrupt):
+        run(Endless(), folds=np.r_[np.zeros(13), np.ones(23)], threads=2)
+    assert not multiprocessing.active_children()

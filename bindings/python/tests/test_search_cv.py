@@ -54,7 +54,20 @@ def looks_inside(pipeline, x, y):
     return {"fit": pipeline.score(x, y), "width": pipeline["reduce"].n_components_}
 
 
+class Bare(TransformerMixin):
+    def fit(self, x, y):
+        self.mean_ = x.mean(axis=0)
+        return self
+
+    def transform(self, x):
+        return x - self.mean_
+
+    def __repr__(self):
+        return "Bare()"
+
+
 CASES = {
+    "a step without parameters": case(make_pipeline(PCA(), Bare(), Ridge()), {"ridge__alpha": [1, 9]}),
     "defaults": case(cv=None),
     "lists of grids and passthrough": case(
         CHAIN,

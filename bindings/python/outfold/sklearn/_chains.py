@@ -6,9 +6,8 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
-from ._template import ATOMS, Template
+from ._template import ATOMS, Template, tags_of
 
 Params = dict[str, Any]
 
@@ -49,9 +48,11 @@ class Chains:
             if (estimator is None or estimator == "passthrough") and not params:
                 self.steps.append(Step(name, None, pairwise=False))
             else:
-                configured = clone(estimator).set_params(**clone(params, safe=False)) if params else clone(estimator)
-                pairwise = hasattr(configured, "__sklearn_tags__") and get_tags(configured).input_tags.pairwise
-                self.steps.append(Step(name, Template(configured), pairwise))
+                # A Pipeline's step need not be a whole estimator.
+                configured = clone(estimator, safe=name is None)
+                configured = configured.set_params(**clone(params, safe=False)) if params else configured
+                tags = tags_of(configured)
+                self.steps.append(Step(name, Template(configured), tags is not None and tags.input_tags.pairwise))
         return self._numbers[key]
 
 
@@ -74,5 +75,5 @@ def of_step(name: str | None, params: Params) -> Params:
     return {key.removeprefix(f"{name}__"): value for key, value in params.items() if key.startswith(f"{name}__")}
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> object:
     return (type(value), value) if isinstance(value, ATOMS) else id(value)

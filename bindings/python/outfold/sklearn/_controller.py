@@ -86,25 +86,28 @@ class Estimators(Controller):
 
     def _work(self, task: Task) -> Work:
         """The part of a task that another process can do."""
-        kind, rows, seed = task.controller_id.removeprefix("sklearn."), task.input, task.lineage.seed
-        state, features = self.states.get(task.state or 0), rows and rows.features
+        kind, names, seed = task.controller_id.removeprefix("sklearn."), task.class_names, task.lineage.seed
+        # Each action comes with those of these that it needs.
+        train: Any = task.train
+        rows: Any = task.input
+        state: Any = self.states.get(task.state or 0)
         match task.action:
             case "fit":
-                return partial(Operator.fit, self._operator(kind, task), task.train, task.class_names, seed)  # type: ignore[arg-type]
+                return partial(Operator.fit, self._operator(kind, task), train, names, seed)
             case "fit_predict":
-                return partial(_fit_predict, self._operator(kind, task), task.train, task.class_names, seed, features)
+                return partial(_fit_predict, self._operator(kind, task), train, names, seed, rows.features)
             case "apply" if self._has_output(task):
                 return partial(self.outputs.pop, task.state or 0)
             case "apply":
-                return partial(_operators.apply, kind, state, features)  # type: ignore[arg-type]
+                return partial(_operators.apply, kind, state, rows.features)
             case "invert":
-                return partial(_operators.invert, state, features)  # type: ignore[arg-type]
+                return partial(_operators.invert, state, rows.features)
             case "split":
                 splitter = self.registry.splitter(task.operator, task.params)
-                return partial(_operators.split, splitter, rows, task.class_names, seed)  # type: ignore[arg-type]
-            case "score" if rows is not None:
+                return partial(_operators.split, splitter, rows, names, seed)
+            case "score":
                 scorer = self.registry.scorer(task.operator)
-                return partial(_operators.score, scorer, features, rows.targets, task.class_names)  # type: ignore[arg-type]
+                return partial(_operators.score, scorer, rows.features, rows.targets, names)
             case "save":
                 return partial(self._save, state, task.operator)
             case "load":
@@ -147,8 +150,8 @@ class Estimators(Controller):
     def submit(self, request: Request) -> None:
         """Hands the tasks to joblib, in jobs that are long enough to be worth it."""
         self._pool = self._pool or Pool(self.threads)
+        batch = _Batch(request, request.shared_tasks())
         try:
-            batch = _Batch(request, request.shared_tasks())
             work = [self._work(task) for task in batch.tasks]
             size = self._job_size(batch.tasks, self._pool)
             if size is None:
@@ -158,7 +161,7 @@ class Estimators(Controller):
                 job = self._pool.submit(_run_elsewhere, work[start : start + size], _Caller())
                 job.add_done_callback(partial(self._done, batch, start))
         except Exception as error:
-            request.fail(error)
+            batch.settle(error)
 
     def _job_size(self, tasks: Sequence[Task], pool: Pool) -> int | None:
         """How many tasks to send at a time, or None to run them here."""
@@ -209,7 +212,10 @@ class _Batch:
     def settle(self, outcome: list[Outcome] | BaseException) -> None:
         """Only the first call counts, from whichever thread."""
         if next(self._turns) == 0:
-            self.request.fail(outcome) if isinstance(outcome, BaseException) else self.request.complete(outcome)
+            if isinstance(outcome, BaseException):
+                self.request.fail(outcome)
+            else:
+                self.request.complete(outcome)
 
 
 @dataclass
@@ -249,7 +255,7 @@ def _attempt(work: Work) -> Any:
         is_refusal = isinstance(cause, ValueError | ArithmeticError) or type(cause).__name__ == "LightGBMError"
         if isinstance(cause, OutfoldError) or not is_refusal:
             raise
-        refusal = Refusal(f"{type(cause).__name__}: {cause}")
+        refusal = Refusal(str(cause))
         refusal.__cause__ = cause
         return refusal
 

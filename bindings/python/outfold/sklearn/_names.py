@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any
 
 from sklearn import base
-from sklearn.utils import all_estimators, get_tags
+from sklearn.utils import all_estimators
 
 from ..errors import refused
+from ._template import tags_of
 
 KINDS = ("transform", "regressor", "classifier", "filter")
 
@@ -88,8 +89,8 @@ def kind_of(estimator: Any) -> str | None:
         # These are whatever their parts make them.
         if kind is None and issubclass(estimator, base.MetaEstimatorMixin) and hasattr(estimator, "predict"):
             kind = "transform" if issubclass(estimator, base.TransformerMixin) else "unknown"
-    elif hasattr(estimator, "__sklearn_tags__"):
-        kind = {"outlier_detector": "filter"}.get(declared := get_tags(estimator).estimator_type, declared)
+    elif tags := tags_of(estimator):
+        kind = "filter" if tags.estimator_type == "outlier_detector" else tags.estimator_type
     else:
         kind = getattr(estimator, "_estimator_type", None)
     if kind in KINDS and (kind == "transform" or hasattr(estimator, "predict")):

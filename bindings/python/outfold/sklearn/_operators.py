@@ -1,7 +1,8 @@
 """Fits estimators on the engine's matrices, and gives their outputs in its form."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypedDict
 
 import numpy as np
@@ -63,7 +64,8 @@ class Operator:
         params = {} if train.weights is None else self._weighted(estimator, train.weights)
         # Tasks share their rows, and an estimator may write to its input.
         x = train.features.copy()
-        with grouped_inside(estimator, x, y, None if train.units is None else np.asarray(train.units)):
+        units = None if train.units is None else np.asarray(train.units)
+        with _seeded(seed), grouped_inside(estimator, x, y, units):
             if self.kind == "transform":
                 output = fit_transform(estimator, x, y, params)
                 # PLS adds the targets' scores.
@@ -72,7 +74,7 @@ class Operator:
         return state, None
 
     def _targets(self, targets: Matrix, class_names: Sequence[str] | None) -> tuple[State, NDArray[Any]]:
-        y = targets[:, 0] if targets.shape[1] == 1 else targets
+        y: NDArray[Any] = targets[:, 0] if targets.shape[1] == 1 else targets
         if class_names is None:
             return {}, y.copy()
         codes = y.astype(np.intp)
@@ -87,6 +89,17 @@ class Operator:
         if self.kind in ("regressor", "classifier") and not _weight_parameters(_last_step(estimator)):
             raise ValueError(f"{type(_last_step(estimator)).__name__} cannot use sample weights")
         return {name: weights.copy() for name in names}
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seeds NumPy's global generator meanwhile, for draws that no `random_state` governs, such as TargetEncoder's."""
+    before = np.random.get_state()
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(before)
 
 
 def _weight_parameters(estimator: Any) -> list[str]:
@@ -162,7 +175,7 @@ def split(splitter: Any, units: Rows, class_names: Sequence[str] | None, seed: i
     # scikit-learn's own warn of groups that they ignore.
     is_own = type(splitter).__module__.startswith("sklearn.")
     groups = None if is_own and not isinstance(splitter, TAKE_GROUPS) else np.arange(count)
-    folds = []
+    folds: list[Matrix] = []
     for train, test in splitter.split(x, y, groups):
         sides = np.zeros(count)
         sides[train] = 1
@@ -186,7 +199,7 @@ class _Classification(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = np.sort(labels)
 
     def predict(self, X: Matrix) -> NDArray[Any]:
-        return self.labels[X.argmax(axis=1)]
+        return np.asarray(self.labels[X.argmax(axis=1)])
 
     def predict_proba(self, X: Matrix) -> Matrix:
         return X[:, np.argsort(self.labels)]

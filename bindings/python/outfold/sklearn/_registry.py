@@ -51,7 +51,7 @@ class Registry:
         """A name and parameters that stand for an estimator or its class. Simple ones read as if they were named."""
         cls = given if isinstance(given, type) else type(given)
         name = cls.__name__ if cls.__module__.startswith("sklearn.") else _names.public_name(cls)
-        estimator = given if given is cls else clone(given)
+        estimator: Any = given if given is cls else clone(given)
         params = {} if given is cls else _simple_parameters(estimator)
         self.allow(estimator)
         if params is None or self.objects.setdefault(name, cls) is not cls:

@@ -242,7 +242,7 @@ class OutfoldSearchCV(GridSearchCV):  # type: ignore[misc]
         with grouped_inside(self.best_estimator_, x, y, groups):
             self.best_estimator_.fit(*((x,) if y is None else (x, y)), **params)
         self.refit_time_ = time.perf_counter() - started
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import get_tags
 
 ATOMS = (type(None), bool, int, float, str)
 
@@ -17,10 +18,18 @@ class Template:
 
     def fresh(self) -> Any:
         if not self.is_flat:
-            return clone(self.estimator)
+            return clone(self.estimator, safe=False)
         copy = object.__new__(type(self.estimator))
         vars(copy).update(vars(self.estimator))
         return copy
+
+
+def tags_of(estimator: Any) -> Any:
+    """None for one that does not derive from BaseEstimator."""
+    try:
+        return get_tags(estimator)
+    except AttributeError:
+        return None
 
 
 def fit_transform(transformer: Any, x: Any, y: Any, params: dict[str, Any]) -> Any:

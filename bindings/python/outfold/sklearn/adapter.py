@@ -17,6 +17,8 @@ from ._controller import Estimators
 from ._operators import Matrix
 
 Json = dict[str, Any]
+# The fields that a frame and a Task have alike.
+SAME_IN_BOTH = ("phase", "controller_id", "operator", "params", "classes", "class_names", "columns", "backend")
 
 
 def _read(path: str | None) -> Matrix | None:
@@ -63,10 +65,9 @@ class _Worker:
 
     def _run(self, header: Json, files: Json) -> Json:
         def ask(action: str, state: int | None = None, payload: bytes | None = None) -> Any:
-            names = action, header["phase"], header["controller_id"], header["operator"], header["params"]
-            shape = header.get("classes"), header.get("columns")
-            rest = state, payload, header.get("backend"), None, header.get("class_names")
-            return self.controller.invoke(Task(*names, Lineage(**header["lineage"]), train, rows, *shape, *rest))
+            fields: Json = {name: header.get(name) for name in SAME_IN_BOTH} | {"lineage": Lineage(**header["lineage"])}
+            task = Task(action=action, train=train, input=rows, state=state, payload=payload, units=None, **fields)
+            return self.controller.invoke(task)
 
         train, rows = (_rows(header.get(side), files.get(side) or {}) for side in ("train", "input"))
         if header["action"] == "fit":
