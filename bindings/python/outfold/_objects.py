@@ -38,7 +38,9 @@ class Objects:
     def adapt(self, job: dict[str, Any], has_objects: bool) -> dict[str, Any]:
         """The job with a name in the place of each estimator, splitter and scorer."""
         self.threads = job.get("threads")
-        names_scorer = isinstance(job.get("metric"), str) and job["metric"] not in BUILT_IN_METRICS
+        settings = [job, job.get("pipeline", {}).get("value")]
+        metrics = [own.get("metric") for own in settings if isinstance(own, dict)]
+        names_scorer = any(isinstance(metric, str) and metric not in BUILT_IN_METRICS for metric in metrics)
         if not ((has_objects or names_scorer) and self._has_sklearn):
             return job
         from .sklearn._translate import translate
@@ -66,5 +68,9 @@ class Objects:
             found = self.controller is None
         else:
             found = estimators.registry.offer(None if lacks_parameter else error.context.get("operator"))
-        self.controller = estimators if found else self.controller
+        if found:
+            self.controller = estimators
+        elif error.code == "unknown_operator" and error.remediation_hint.startswith("Choose"):
+            for name in estimators.registry.nearest(str(error.context.get("operator"))):
+                error.add_note(f"Or did you mean `{name}`?")
         return found

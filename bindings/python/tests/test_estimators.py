@@ -25,6 +25,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
@@ -247,6 +248,7 @@ def test_a_name_imports_only_estimators_of_allowed_packages(tmp_path, monkeypatc
 def test_bad_parameters_end_the_run_and_bad_data_fails_its_candidate():
     assert "alpha" in refusal({"class": "Ridge", "params": {"alhpa": 1}}).remediation_hint
     assert refusal({"class": "Ridge", "params": {"alpha": -1}}).code == "invalid_parameter"
+    assert "GradientBoostingRegressor" in refusal("GradientBoostingRegresor").__notes__[0]
     assert refusal(SVR(C=-1), "Ridge").code == "invalid_parameter"
     assert "FunctionTransformer" in refusal(np.sqrt, "Ridge").remediation_hint
     board = run({"_or_": [PCA(2), PCA(9)]}, "Ridge").leaderboard
@@ -288,6 +290,23 @@ def test_a_splitter_never_splits_a_unit(splitter):
     assert run(Witness(), split=splitter, **options).summary == found.summary and repr(splitter) == before
 
 
+def test_a_single_split_sets_test_data_aside_and_too_many_folds_are_refused():
+    summary = run(ShuffleSplit(1, test_size=6), KFold(3), "Ridge", folds=None).summary
+    assert summary["test_score"] > 0 and summary["n_folds"] == 3
+    assert refusal(KFold(2), KFold(3), "Ridge", folds=None).code == "invalid_holdout"
+    assert re.search("2 units.*n_splits=5", refusal(KFold(5), "Ridge", group=np.arange(36) % 2, folds=None).message)
+
+
+def test_a_class_weight_in_a_file_names_the_classes():
+    found = run({"class": "LogisticRegression", "params": {"class_weight": {"7": 9}}}, y=CLASSES)
+    assert_predicts_as(found, LogisticRegression(class_weight={7: 9}), y=CLASSES)
+
+
+def test_a_frozen_step_is_used_as_it_was_fitted():
+    frozen = FrozenEstimator(PCA(2).fit(RANDOM.normal(size=(9, 4))))
+    assert_predicts_as(run(frozen, "Ridge"), make_pipeline(frozen, Ridge()))
+
+
 def test_splitters_that_count_rows_are_run_in_time_or_refused():
     assert refusal(TimeSeriesSplit(), "Ridge", folds=None).code == "missing_times"
     found = run("Ridge", split=TimeSeriesSplit(2), time=-np.arange(36), folds=None)
@@ -319,12 +338,14 @@ def test_a_scorer_chooses_on_the_classes_as_they_were_given():
 
 def test_results_and_files_are_the_same_on_any_back_end():
     steps = PCA(3, svd_solver="randomized"), {"model": ensemble.ExtraTreesRegressor(2), "_grid_": {"max_depth": [2, 3]}}
+    state = pickle.dumps(np.random.get_state())
     alone = run(*steps)
     with joblib.parallel_config(backend="threading"):
         threaded = run(*steps, threads=2)
     for other in threaded, run(*steps, threads=2):
         assert other.summary == alone.summary and other.model.to_bytes() == alone.model.to_bytes()
     assert run(*steps, seed=1).summary["cv_score"] != alone.summary["cv_score"]
+    assert pickle.dumps(np.random.get_state()) == state
 
 
 def test_fits_run_in_joblibs_workers_and_their_exceptions_come_back():

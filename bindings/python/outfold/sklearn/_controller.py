@@ -19,7 +19,7 @@ from ..errors import OutfoldError, Refusal, refused
 from ..hosts import Answer, Controller, Outcome, Request, Task
 from . import _names, _operators, _store
 from ._operators import Matrix, Operator, State
-from ._pool import Pool, one_thread
+from ._pool import Pool, repeatable
 from ._registry import Registry, splitter_names
 
 # The engine copies the rows of each fold in a batch, so batches stay small.
@@ -78,7 +78,7 @@ class Estimators(Controller):
         return manifests
 
     def invoke(self, task: Task) -> Answer:
-        with one_thread() if task.phase in ("FIT_CV", "REFIT") else nullcontext():
+        with repeatable() if task.phase in ("FIT_CV", "REFIT") else nullcontext():
             outcome = self._answer(task, _attempt(self._work(task)))
         if isinstance(outcome, BaseException):
             raise outcome
@@ -238,7 +238,7 @@ def _run_elsewhere(work: list[Work], caller: _Caller) -> list[tuple[Any, float]]
 def _run(work: list[Work], limited: bool) -> list[tuple[Any, float]]:
     """Each result, and its seconds."""
     results = []
-    with one_thread() if limited else nullcontext():
+    with repeatable() if limited else nullcontext():
         for one in work:
             started = time.perf_counter()
             results.append((_attempt(one), time.perf_counter() - started))

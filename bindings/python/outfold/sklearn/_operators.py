@@ -1,8 +1,7 @@
 """Fits estimators on the engine's matrices, and gives their outputs in its form."""
 
 import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -65,7 +64,9 @@ class Operator:
         # Tasks share their rows, and an estimator may write to its input.
         x = train.features.copy()
         units = None if train.units is None else np.asarray(train.units)
-        with _seeded(seed), grouped_inside(estimator, x, y, units):
+        # For draws that no `random_state` governs, such as TargetEncoder's. `repeatable` puts the caller's state back.
+        np.random.seed(seed)
+        with grouped_inside(estimator, x, y, units):
             if self.kind == "transform":
                 output = fit_transform(estimator, x, y, params)
                 # PLS adds the targets' scores.
@@ -89,17 +90,6 @@ class Operator:
         if self.kind in ("regressor", "classifier") and not _weight_parameters(_last_step(estimator)):
             raise ValueError(f"{type(_last_step(estimator)).__name__} cannot use sample weights")
         return {name: weights.copy() for name in names}
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Seeds NumPy's global generator meanwhile, for draws that no `random_state` governs, such as TargetEncoder's."""
-    before = np.random.get_state()
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(before)
 
 
 def _weight_parameters(estimator: Any) -> list[str]:
@@ -175,15 +165,21 @@ def split(splitter: Any, units: Rows, class_names: Sequence[str] | None, seed: i
     # scikit-learn's own warn of groups that they ignore.
     is_own = type(splitter).__module__.startswith("sklearn.")
     groups = None if is_own and not isinstance(splitter, TAKE_GROUPS) else np.arange(count)
-    folds: list[Matrix] = []
-    for train, test in splitter.split(x, y, groups):
-        sides = np.zeros(count)
-        sides[train] = 1
-        if sides[test].any():
-            raise ValueError(f"{type(splitter).__name__} puts a unit on both sides of fold {len(folds) + 1}")
-        sides[test] = 2
-        folds.append(sides)
-    return np.array(folds).reshape(-1, count).T
+    hint = "It is given a row for each unit. Rows linked by sample, group or being copies are one unit."
+    try:
+        splits = list(splitter.split(x, y, groups))
+    except ValueError as cause:
+        raise refused(
+            "invalid_split", f"{type(splitter).__name__} cannot split {count} units: {cause}", hint
+        ) from cause
+    sides = np.zeros((count, len(splits)))
+    for fold, (train, test) in enumerate(splits):
+        sides[train, fold] = 1
+        if sides[test, fold].any():
+            message = f"{type(splitter).__name__} puts a unit on both sides of fold {fold + 1}"
+            raise refused("fold_overlap", message, "Put each on one side.")
+        sides[test, fold] = 2
+    return sides
 
 
 class _Regression(RegressorMixin, BaseEstimator):  # type: ignore[misc]

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from joblib import Parallel
 from joblib.parallel import BatchedCalls, ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
@@ -31,13 +32,17 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Holds BLAS and OpenMP to one thread, so that no result depends on where it was computed."""
+def repeatable() -> Iterator[None]:
+    """Holds BLAS and OpenMP to one thread, so that no result depends on where it was computed.
+
+    Meanwhile, fits may seed NumPy's global generator.
+    """
     process, (blas, openmp) = _process, _libraries(len(sys.modules))
     # OpenMP has a limit for each thread, but BLAS has one for all, which only the last to leave may lift.
     with process.lock:
         if not process.limited:
             process.limit.enter_context(blas.limit(limits=1))
+            process.limit.callback(np.random.set_state, np.random.get_state(legacy=False))
         process.limited += 1
     try:
         with openmp.limit(limits=1):

@@ -1,5 +1,6 @@
 """What each name in a job stands for: one of the caller's objects, or a class of an allowed package."""
 
+import difflib
 import inspect
 import re
 from typing import Any
@@ -46,6 +47,10 @@ class Registry:
             return True
         self.offered = before
         return False
+
+    def nearest(self, name: str) -> list[str]:
+        """The allowed estimator that a name may be a misspelling of."""
+        return difflib.get_close_matches(name, _names.catalogue(self.allowed), 1, cutoff=0.8)
 
     def add_estimator(self, given: Any) -> tuple[str, Params]:
         """A name and parameters that stand for an estimator or its class. Simple ones read as if they were named."""
@@ -100,9 +105,8 @@ class Registry:
         values = {key: self._value(value) for key, value in params.items()}
         try:
             if not isinstance(found, type):
-                return clone(found).set_params(**values)
-            defaults = {key: own.default for key, own in inspect.signature(found).parameters.items()}
-            direct = {key: _like(value, defaults.get(key)) for key, value in values.items() if "__" not in key}
+                return clone(found).set_params(**values) if values else clone(found)
+            direct = {key: _as_taken(found, key, value) for key, value in values.items() if "__" not in key}
             nested = {key: value for key, value in values.items() if key not in direct}
             return found(**direct).set_params(**nested) if nested else found(**direct)
         except (TypeError, ValueError, AttributeError) as cause:
@@ -138,8 +142,10 @@ def splitter_names() -> list[str]:
     return [name for name, own in classes if hasattr(own, "split") and name not in needs_rows and "Base" not in name]
 
 
-def _like(value: Any, default: Any) -> Any:
-    return tuple(value) if isinstance(value, list) and isinstance(default, tuple) else value
+def _as_taken(cls: type, name: str, value: Any) -> Any:
+    """JSON has no tuples, and some parameters must be one."""
+    parameter = inspect.signature(cls).parameters.get(name) if isinstance(value, list) else None
+    return tuple(value) if parameter and isinstance(parameter.default, tuple) else value
 
 
 def _simple_parameters(estimator: Any) -> Params | None:
