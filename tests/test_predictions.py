@@ -65,14 +65,16 @@ def test_each_target_has_its_own_interval_and_a_lone_candidate_needs_no_nesting(
 def test_a_large_group_counts_as_one_unit(outfold, tmp_path):
     train = spectra(samples=60)
     number = np.array([int(sample[1:]) for sample in train.sample])
+    train.y[number >= 18] += 1
     train.write(tmp_path / "groups.csv", lot=np.minimum(number, 18))
     run = outfold.run("groups.csv", pipeline=[pls(4)], target="y", sample="id", group="lot")
     errors = np.abs(run.oof.numbers("y_pred") - run.oof.numbers("y"))
     weights = np.where(np.arange(60) < 18, 1, 1 / 42)
-    expected = np.quantile(errors, 0.7 * 20 / 19 - 1e-9, weights=weights, method="inverted_cdf")
+    low, high = np.quantile(errors, [0.68, 0.7 * 20 / 19], weights=weights, method="inverted_cdf")
 
-    assert half_width(outfold.predict(run.model, "groups.csv", interval=0.7)) == pytest.approx(expected)
-    assert half_width(outfold.predict(run.model, "groups.csv", interval=0.95)) == pytest.approx(errors.max())
+    assert low <= half_width(outfold.predict(run.model, "groups.csv", interval=0.7)) <= high + 1e-12
+    assert not low <= conformal(errors, 0.7) <= high
+    assert half_width(outfold.predict(run.model, "groups.csv", interval=0.95)) > high
     refusal = outfold.refusal("predict", run.model, "groups.csv", interval=0.96)
     assert (refusal["code"], "needs 24 held-out units" in refusal["message"]) == ("too_few_units", True)
 
@@ -89,6 +91,7 @@ def test_a_set_holds_the_predicted_class_and_each_that_is_likely_enough(outfold,
         expected = (predicted[f"y_prob_{name}"] >= least) | (predicted["y_pred"] == name)
         assert predicted[f"y_set_{name}"].to_list() == expected.to_list()
     assert predicted.select(pl.sum_horizontal("^y_set_.*$")).to_series().max() > 1
+    assert "outside_domain" not in outfold("predict", run.model, "classes.csv", interval=0.9, domain="off").stderr
 
 
 def test_intervals_that_would_mislead_are_refused(outfold, data, tecator):
@@ -105,7 +108,7 @@ def test_the_model_file_stays_small_and_names_no_sample(outfold, tmp_path):
     spectra(samples=700, channels=16).write(tmp_path / "many.csv")
     run = outfold.run("many.csv", pipeline=[pls(3)], **ROLES)
     calibration = json.loads(zipfile.ZipFile(run.model).read("manifest.json"))["calibration"]
-    assert (calibration["n_units"], len(calibration["quantiles"][0])) == (700, 500)
+    assert (calibration["n_units"], len(calibration["errors"][0]["quantiles"])) == (700, 500)
     assert b"s123" not in run.model.read_bytes()
     errors = run.oof.numbers("y_pred") - run.oof.numbers("y")
     found = half_width(outfold.predict(run.model, "many.csv", interval=0.9))

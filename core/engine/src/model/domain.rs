@@ -12,6 +12,8 @@ use crate::execute::{Roster, Rows, State, feature_nodes};
 use crate::folds::samples_of;
 use crate::graph::NodeId;
 
+const OUTSIDE: &str = "outside_domain";
+
 /// Hotelling's T² and the residual Q of a sample, each divided by its limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Distance {
@@ -100,11 +102,13 @@ impl Model {
 pub(super) fn add_columns(columns: &mut Columns, distances: &[Distance]) {
     columns.numbers("t2_ratio", distances.iter().map(|distance| Some(distance.t2)));
     columns.numbers("q_ratio", distances.iter().map(|distance| Some(distance.q)));
-    columns.flags("outside_domain", distances.iter().map(|distance| distance.is_outside()));
+    columns.flags(OUTSIDE, distances.iter().map(|distance| distance.is_outside()));
 }
 
 /// Counts the samples outside, if predictions end with those columns.
 pub(super) fn note(predictions: &RecordBatch) -> Option<String> {
+    // Without them, the last column may be that of a class in a prediction set.
+    predictions.schema_ref().fields().last().filter(|field| field.name().trim_end_matches('_') == OUTSIDE)?;
     let (outside, all) = (predictions.columns().last()?.as_boolean_opt()?.true_count(), predictions.num_rows());
     (outside > 0).then(|| {
         format!(

@@ -1,6 +1,7 @@
 //! Conformal intervals and prediction sets, from the errors of held-out predictions.
 
-use outfold_data::{Category, Error, Matrix, Result};
+use outfold_data::ids::number_as_met;
+use outfold_data::{Error, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,63 +21,93 @@ const ROUNDING: f64 = 1e-9;
 pub struct Calibration {
     /// The units that those samples make up. Each weighs the same, however many samples it has.
     pub n_units: usize,
-    /// For each target: its absolute error at equal steps of that weight, up to the largest. For classes, the error
-    /// is 1 less the probability of the true class.
-    pub quantiles: Vec<Vec<f64>>,
+    /// For each target.
+    pub errors: Vec<Errors>,
+}
+
+/// Absolute errors. For classes, the error is 1 less the probability of the true class.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Errors {
+    /// At equal steps of weight, up to the largest.
+    pub quantiles: Vec<f64>,
+    /// How many independent samples they are worth: from the number of units, where a unit's samples err together,
+    /// up to the number of samples.
+    pub effective_size: f64,
+}
+
+impl Errors {
+    /// Takes each sample's error and unit, and the number of samples in each unit, which is never 0.
+    fn new(mut samples: Vec<(f64, u32)>, sizes: &[f64]) -> Self {
+        samples.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+        let (steps, units) = (samples.len().min(MAX_QUANTILES), sizes.len() as f64);
+        let (mut quantiles, mut reached) = (Vec::with_capacity(steps), 0.0);
+        for &(error, unit) in &samples {
+            reached += steps as f64 / units / sizes[unit as usize];
+            quantiles.resize(((reached + ROUNDING) as usize).min(steps - 1), error);
+        }
+        quantiles.extend(samples.last().map(|largest| largest.0));
+
+        // The variance of one sample's being within a bound, over that of the mean over units.
+        let size_at = |share: f64| {
+            let bound = quantiles[(share * (steps - 1) as f64) as usize];
+            let mut within = vec![0.0; sizes.len()];
+            for &(_, unit) in samples.iter().take_while(|sample| sample.0 <= bound) {
+                within[unit as usize] += 1.0 / sizes[unit as usize];
+            }
+            let mean = within.iter().sum::<f64>() / units;
+            let squares: f64 = within.iter().map(|own| (own - mean).powi(2)).sum();
+            (units * units * mean * (1.0 - mean) / (squares + ROUNDING)).clamp(units, samples.len() as f64)
+        };
+        Self { effective_size: size_at(0.5).min(size_at(0.8)), quantiles }
+    }
+
+    /// The error that a new unit's sample stays within with probability `level`.
+    fn bound(&self, level: f64) -> f64 {
+        // The new sample counts as one more, whose error might be the largest of all.
+        let (share, steps) = (level * (1.0 + self.effective_size.recip()), self.quantiles.len() as f64);
+        let place = (share * steps - 1.0).clamp(0.0, steps - 1.0);
+        let (below, above) = (self.quantiles[place as usize], self.quantiles[place.ceil() as usize]);
+        below + place.fract() * (above - below)
+    }
 }
 
 impl Calibration {
-    /// `predicted` has a row for each of the samples.
+    /// `predicted` has a row for each of the samples, which are at least one.
     pub(crate) fn new(roster: &Roster, samples: &[u32], predicted: &Matrix) -> Self {
-        let (targets, unit) = (roster.targets(), |sample: u32| roster.cohort.units[sample as usize] as usize);
-        let mut sizes = vec![0u32; roster.cohort.n_units()];
-        samples.iter().for_each(|&sample| sizes[unit(sample)] += 1);
-        let n_units = sizes.iter().filter(|&&size| size > 0).count();
-        let steps = n_units.min(MAX_QUANTILES);
-        let quantiles = |target: usize| {
-            let weighed = samples.iter().zip(predicted.iter_rows()).map(|(&sample, predicted)| {
+        let targets = roster.targets();
+        let (distinct, units) = number_as_met(samples.iter().map(|&sample| roster.cohort.units[sample as usize]));
+        let mut sizes = vec![0.0; distinct.len()];
+        units.iter().for_each(|&unit| sizes[unit as usize] += 1.0);
+        let errors = |target: usize| {
+            let errors = samples.iter().zip(predicted.iter_rows()).map(|(&sample, predicted)| {
                 let truth = targets.values.row(sample as usize)[target];
-                let error = match targets.classes {
+                match targets.classes {
                     Some(_) => 1.0 - predicted[truth as usize],
                     None => (predicted[target] - truth).abs().min(f64::MAX),
-                };
-                (error, sizes[unit(sample)])
+                }
             });
-            let mut weighed: Vec<(f64, u32)> = weighed.collect();
-            weighed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-            let (mut quantiles, mut reached) = (Vec::with_capacity(steps), 0.0);
-            for &(error, size) in &weighed {
-                reached += steps as f64 / n_units as f64 / f64::from(size);
-                quantiles.resize(((reached + ROUNDING) as usize).min(steps - 1), error);
-            }
-            quantiles.extend(weighed.last().map(|largest| largest.0));
-            quantiles
+            Errors::new(errors.zip(units.iter().copied()).collect(), &sizes)
         };
-        Self { n_units, quantiles: (0..targets.names.len()).map(quantiles).collect() }
+        Self { n_units: sizes.len(), errors: (0..targets.names.len()).map(errors).collect() }
     }
 
     pub(crate) fn suits(&self, targets: usize) -> bool {
-        let is_whole = |errors: &Vec<f64>| (1..=self.n_units).contains(&errors.len()) && errors.is_sorted();
-        self.quantiles.len() == targets && self.quantiles.iter().all(is_whole)
+        let is_whole = |errors: &Errors| {
+            !errors.quantiles.is_empty() && errors.quantiles.is_sorted() && errors.effective_size >= self.n_units as f64
+        };
+        self.errors.len() == targets && self.errors.iter().all(is_whole)
     }
 
-    /// For each target, the error that a new unit's sample stays within with probability `level`.
     fn bounds(&self, level: f64) -> Result<Vec<f64>> {
-        let units = self.n_units as f64;
-        // The new unit counts as one more, whose errors might be the largest of all.
-        let share = level * (units + 1.0) / units;
-        if share > 1.0 + ROUNDING {
-            let (needed, most) = ((level / (1.0 - level) - ROUNDING).ceil(), (1000.0 * units / (units + 1.0)).floor());
+        let (units, needed) = (self.n_units as f64, (level / (1.0 - level) - ROUNDING).ceil().max(1.0));
+        if units < needed {
             let message = format!("an interval of {level} needs {needed} held-out units, and the run had {units}");
-            let hint = format!("Ask for at most {}, or train on more units.", most / 1000.0);
+            let most = (1000.0 * units / (units + 1.0)).floor() / 1000.0;
+            let hint = format!("Ask for at most {most}, or train on more units.");
             return Err(Error::validation("too_few_units", message, hint));
         }
-        let bound = |errors: &Vec<f64>| {
-            let place = (share * errors.len() as f64 - 1.0).clamp(0.0, errors.len() as f64 - 1.0);
-            let (below, above) = (errors[place as usize], errors[place.ceil() as usize]);
-            below + place.fract() * (above - below)
-        };
-        Ok(self.quantiles.iter().map(bound).collect())
+        Ok(self.errors.iter().map(|errors| errors.bound(level)).collect())
     }
 }
 
@@ -94,7 +125,7 @@ impl Model {
             ),
             (None, _) => ("this model file holds no errors to make intervals from", "Run its search again."),
         };
-        Err(Error::new(Category::Validation, "no_calibration", message, hint))
+        Err(Error::validation("no_calibration", message, hint))
     }
 
     /// `<target>_lower` and `<target>_upper`, or for classes a `<target>_set_<class>` for each.

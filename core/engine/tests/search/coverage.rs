@@ -9,26 +9,29 @@ use serde_json::{Value, json};
 use crate::support::{CHANNELS, Scan, Study, numbers, op};
 
 const LEVELS: [f64; 2] = [0.8, 0.9];
+const STUDIES: u64 = 60;
 const NEW_UNITS: usize = 100;
 
 #[derive(Clone, Copy)]
 struct Design {
     units: usize,
-    /// A unit has up to so many samples, which share most of their error.
+    /// A unit has up to so many samples.
     samples: usize,
+    /// The deviation of the error that they share. Each has 0.4 of its own.
+    shared: f64,
     scans: usize,
     signal: f64,
     classes: bool,
 }
 
-const PLAIN: Design = Design { units: 80, samples: 1, scans: 1, signal: 1.0, classes: false };
+const PLAIN: Design = Design { units: 80, samples: 1, shared: 1.0, scans: 1, signal: 1.0, classes: false };
 
 impl Design {
     fn draw(self, rng: &mut SmallRng) -> Study {
         let mut normal = || (0..4).map(|_| rng.random::<f64>() - 0.5).sum::<f64>() * 3f64.sqrt();
         let (mut scans, mut sample) = (Vec::new(), 0);
         for group in 0..self.units {
-            let shared = normal();
+            let shared = self.shared * normal();
             for _ in 0..=group % self.samples {
                 let (amount, own): (f64, Vec<f64>) = (normal(), (0..CHANNELS).map(|_| normal()).collect());
                 let y = self.signal * amount + shared + 0.4 * normal();
@@ -43,7 +46,7 @@ impl Design {
         Study { scans, classes: self.classes, two_sources: false }
     }
 
-    /// The share of new samples that are covered at one level, for the model of one study.
+    /// The share of new samples that are covered at each level, for the model of one study.
     fn coverages(self, pipeline: &Value, seed: u64) -> [f64; 2] {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let roles = json!({"data": {"target": "y", "sample": "id", "group": "group"}});
@@ -65,10 +68,9 @@ impl Design {
     }
 
     fn assert_covers(self, name: &str, pipeline: &Value) {
-        let studies = std::env::var("OUTFOLD_STUDIES").map_or(60, |count| count.parse().unwrap());
-        let all: Vec<[f64; 2]> = (0..studies).map(|seed| self.coverages(pipeline, seed)).collect();
+        let all: Vec<[f64; 2]> = (0..STUDIES).map(|seed| self.coverages(pipeline, seed)).collect();
         let means = [0, 1].map(|at| all.iter().map(|one| one[at]).sum::<f64>() / all.len() as f64);
-        println!("{name}: {means:.3?} at {LEVELS:?} over {studies} studies");
+        println!("{name}: {means:.3?} at {LEVELS:?} over {STUDIES} studies");
         assert!(means.iter().zip(LEVELS).all(|(mean, level)| (mean - level).abs() < 0.02), "{name}: {means:?}");
     }
 }
@@ -83,6 +85,11 @@ fn intervals_cover_independent_samples() {
 }
 
 #[test]
+fn intervals_cover_after_a_small_study() {
+    Design { units: 25, ..PLAIN }.assert_covers("small", &pls());
+}
+
+#[test]
 fn intervals_cover_samples_that_are_scanned_repeatedly() {
     Design { scans: 3, ..PLAIN }.assert_covers("repeats", &pls());
 }
@@ -90,6 +97,13 @@ fn intervals_cover_samples_that_are_scanned_repeatedly() {
 #[test]
 fn intervals_cover_the_samples_of_new_groups() {
     Design { samples: 4, ..PLAIN }.assert_covers("groups", &pls());
+}
+
+#[test]
+fn intervals_cover_after_a_few_large_groups_that_share_much_or_little() {
+    for shared in [1.0, 0.2] {
+        Design { units: 20, samples: 10, shared, ..PLAIN }.assert_covers(&format!("few groups, {shared}"), &pls());
+    }
 }
 
 #[test]

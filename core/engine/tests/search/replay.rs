@@ -3,17 +3,20 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use outfold_data::{Inputs, Result};
 use outfold_engine::cache::TensorLayout;
+use outfold_engine::model::{ExplainOptions, explain};
 use outfold_engine::replay::{self, Replayed};
+use outfold_engine::run::Event;
 use outfold_engine::runtime::Runtime;
 use outfold_engine::search::Outcome;
 use outfold_ops::Builtin;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{CHANNELS, Study, close, numbers, op, texts};
+use crate::support::{CHANNELS, FOLDS, Study, close, numbers, op, texts};
 
 pub fn stack() -> Value {
     json!([
@@ -162,4 +165,22 @@ fn a_linear_chain_is_explained_by_its_coefficients_times_the_distance_from_the_t
         assert!(close(&numbers(&table, &(1000 + 2 * channel).to_string()), &[expected]), "{channel}");
     }
     assert!(close(&numbers(&table, "baseline"), &[mean(&|scan| scan.y)]));
+}
+
+#[test]
+fn importance_reports_its_progress_and_stops_when_cancelled() {
+    let study = Study::new(0, false, false);
+    let model = study.search(&json!([{"model": "Ridge"}]), json!({})).unwrap().model.clone();
+    let options = ExplainOptions { repeats: Some(1000), bands: Some(CHANNELS), ..ExplainOptions::default() };
+    let run = explain(model, options, Inputs { sources: study.sources(), ..Inputs::default() }).unwrap();
+    let total = loop {
+        match run.next(Duration::MAX) {
+            Event::Progress(progress) if progress.done > 0 => break progress.total,
+            Event::Done => panic!("it ended without progress"),
+            _ => {}
+        }
+    };
+    run.cancel();
+    assert_eq!(total as usize, FOLDS + 1000 * CHANNELS);
+    assert_eq!(run.finish().err().unwrap().code, "cancelled");
 }
