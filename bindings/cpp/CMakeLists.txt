@@ -32,7 +32,7 @@ set(generated "${PROJECT_BINARY_DIR}/bridge")
 set(commands)
 set(products)
 if(OUTFOLD_RUN_CARGO)
-  find_program(OUTFOLD_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
+  find_program(OUTFOLD_CARGO cargo PATHS "$ENV{HOME}/.cargo/bin" REQUIRED)
   set(commands COMMAND "${CMAKE_COMMAND}" -E env "CARGO_TARGET_DIR=${OUTFOLD_CARGO_TARGET_DIR}"
       "${OUTFOLD_CARGO}" build --locked --package outfold-cpp --profile "${OUTFOLD_CARGO_PROFILE}")
   set(products "${archive}")
