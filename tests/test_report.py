@@ -219,6 +219,29 @@ def test_a_stack_of_two_sources_shows_both_and_what_was_left_out(outfold, show, 
     assert fits_a_phone(page)
 
 
+SHAPES = {
+    "partitions": [{"branch": {"by_metadata": "site", "steps": ["SNV", pls(2)]}}, {"merge": "concat"}],
+    "tags": [{"tag": {"odd": "XOutlierFilter"}}, {"feature_augmentation": ["SNV", "Detrend"]}, pls(2)],
+    "projection": ["Haar", op("PCA", n_components={"_or_": [1, 3]}), model("KNeighborsRegressor")],
+    "one column": [op("SelectKBest", k=1), {"y_processing": "StandardScaler"}, model("LinearRegression")],
+    "copies": [{"sample_augmentation": {"transformers": ["GaussianAdditiveNoise"]}}, "MSC", pls(2)],
+    "features and predictions": [{"branch": [["SNV", pls(2)], [pls(3)], ["MSC", pls(1)]]}, {"merge": "mixed"}, pls(2)],
+    "joined": [{"concat_transform": [None, "SNV"]}, model("Lasso", alpha={"_or_": [1e3, 1e4]})],
+    "rows": {"level": "observation", "metric": "bias", "selection": "one_standard_error", "pipeline": [pls((1, 3))]},
+    "holdout": {"holdout": op("KennardStone", test_size=0.2), "metric": "r2", "pipeline": [pls((1, 3))]},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_pipeline_is_drawn(outfold, tmp_path, shape):
+    known = spectra()
+    known.write(tmp_path / "sites.csv", site=[f"site {int(sample[1:]) % 2}" for sample in known.sample])
+    run = outfold.run("sites.csv", pipeline=SHAPES[shape], target="y", sample="id", nested="off")
+    page = (run.path / "report.html").read_text(encoding="utf-8").partition("<script>")[0]
+    assert "T² against Q" in page and "Before preprocessing" in page
+    assert not re.search(r"could not be drawn|NaN|\binf\b", page)
+
+
 def test_failed_candidates_are_listed_with_their_reasons(outfold, show, data):
     run = outfold.run(data, pipeline=[model("PLSRegression", n_components={"_or_": [2, 3, 500]})], **ROLES)
     failed = run.leaderboard[-1]
