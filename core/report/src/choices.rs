@@ -43,13 +43,21 @@ pub fn section(report: &Report) -> Option<Markup> {
     let has_pairs = shown.iter().any(|row| !row.changes.is_empty());
     Some(html! {
         p {
-            "A dot is one chain of steps that includes the choice, with its model at its best setting (" (report.direction()) "). "
-            @if has_pairs { "The effect is the median change in the score between chains that differ only by that step. " }
+            "A dot is one chain of steps that includes the choice, with its model at its best setting ("
+            (report.direction()) "). "
+            @if has_pairs {
+                "The effect is the median change in the score between chains that differ only by that step. "
+            }
             "These are selection scores, and small differences may be luck. "
             @if rows.len() > most { "The best " (most) " of " (count(rows.len(), "choice")) " are shown." }
         }
         table.choices {
-            thead { tr { th { "Choice" } th.strip { (axis.title) " of each chain" } th.n { "Best" } @if has_pairs { th.n { "Effect" } } } }
+            thead {
+                tr {
+                    th { "Choice" }
+                    th.strip { (axis.title) " of each chain" } th.n { "Best" } @if has_pairs { th.n { "Effect" } }
+                }
+            }
             tbody {
                 @for row in shown {
                     tr {
@@ -143,10 +151,14 @@ fn strip(report: &Report, axis: &Axis, chains: &[Scored]) -> Markup {
     apart.retain(|one| taken.insert((axis.share(one.score) * report.room(RESOLUTION) as f64) as usize));
     html! {
         svg height="28" role="img" aria-label=(count(chains.len(), "chain")) {
-            @for (tick, _) in axis.spaced_ticks(36) { @let x = percent(axis, *tick); line.grid x1=(x) x2=(x) y2="28" {} }
+            @for (tick, _) in axis.spaced_ticks(36) {
+                @let x = percent(axis, *tick); line.grid x1=(x) x2=(x) y2="28" {}
+            }
             @for one in apart.iter().rev() {
                 circle.s0 cx=(percent(axis, one.score)) cy="14" r="4" {
-                    title { (report.metric) " " (number(one.score)) "\n" (clip(&report.graph.describe(one.output), 200)) }
+                    title {
+                        (report.metric) " " (number(one.score)) "\n" (clip(&report.graph.describe(one.output), 200))
+                    }
                 }
             }
         }
@@ -159,7 +171,13 @@ fn effect(changes: &[f64]) -> Markup {
     html! {
         @if pairs > 0 {
             @let median = changes[(pairs - 1) / 2].midpoint(changes[pairs / 2]);
-            @if median < 0.0 { (significant(-median, 2)) " better" } @else if median > 0.0 { (significant(median, 2)) " worse" } @else { "none" }
+            @if median < 0.0 {
+                (significant(-median, 2)) " better"
+            } @else if median > 0.0 {
+                (significant(median, 2)) " worse"
+            } @else {
+                "none"
+            }
             small { "helps in " (whole(changes.partition_point(|&change| change < 0.0))) " of " (whole(pairs)) }
         }
     }

@@ -13,6 +13,8 @@ use crate::predictions::Compared;
 use crate::text::{clip, count, name, whole};
 
 const MAX_CLASSES: usize = 20;
+/// With more, the headings stand upright.
+const ROOMY_CLASSES: usize = 6;
 const LISTED_MISTAKES: usize = 30;
 
 /// A sample's true class and the one that it was called, as indices.
@@ -47,13 +49,13 @@ fn matrix(calls: &[Call], classes: &[String]) -> Markup {
     html! {
         figure {
             h4 { "Confusion matrix" }
-            div.scroll { table.confusion {
+            div.scroll { table.confusion.dense[shown.len() > ROOMY_CLASSES] {
                 thead {
                     tr { td {} th colspan=(cells[0].len()) { "Predicted" } td {} }
                     tr {
                         th.corner { "Observed" }
-                        @for &class in &shown { th scope="col" { (clip(&classes[class], 40)) } }
-                        @if is_cut { th scope="col" { "All others" } }
+                        @for &class in &shown { th scope="col" { span { (clip(&classes[class], 40)) } } }
+                        @if is_cut { th scope="col" { span { "All others" } } }
                         th.n scope="col" { "Correct" }
                     }
                 }
@@ -72,7 +74,8 @@ fn matrix(calls: &[Call], classes: &[String]) -> Markup {
                 }
             } }
             figcaption {
-                (count(calls.len(), "sample")) ". Correct calls are on the diagonal, and a darker cell holds more of its row. "
+                (count(calls.len(), "sample"))
+                ". Correct calls are on the diagonal, and a darker cell holds more of its row. "
                 @if is_cut { "The " (shown.len()) " largest of " (whole(classes.len())) " classes are shown." }
             }
         }
@@ -99,7 +102,9 @@ fn mistakes(report: &Report, compared: &Compared, calls: &[Call], classes: &[Str
             details {
                 summary { (count(wrong.len(), "sample")) " called wrongly" }
                 (table(head, body))
-                @if wrong.len() > most { p.aside { "These are the " (most) " most confident mistakes; " (compared.file) " has them all." } }
+                @if wrong.len() > most {
+                    p.aside { "These are the " (most) " most confident mistakes; " (compared.file) " has them all." }
+                }
             }
         }
     }

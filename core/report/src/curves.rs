@@ -40,7 +40,11 @@ pub fn section(report: &Report) -> Option<Markup> {
         html! {
             p {
                 "The cross-validation score as one setting changes, for "
-                @if curves.len() > 1 { "the " (curves.len()) " best chains of steps" } @else { "the best chain of steps" }
+                @if curves.len() > 1 {
+                    "the " (curves.len()) " best chains of steps"
+                } @else {
+                    "the best chain of steps"
+                }
                 " (" (report.direction()) "). Where a curve is flat, the simpler setting is the safer one."
             }
             @for parameter in parameters { (figures(report, parameter, &along(parameter))) }
@@ -141,10 +145,14 @@ fn figures(report: &Report, parameter: &str, curves: &[&Curve]) -> Markup {
     let caption = html! {
         @if let Some(at) = members.iter().position(|&(_, member)| member == 0) {
             "The ring marks the winner, at " (setting(members[at].0)) ". "
-            @if at == 0 && members[0].0 > f64::from(counted.is_some()) { "That is the least value scored, so a smaller one might do better. " }
+            @if at == 0 && members[0].0 > f64::from(counted.is_some()) {
+                "That is the least value scored, so a smaller one might do better. "
+            }
             @if at + 1 == members.len() { "That is the greatest value scored, so a larger one might do better. " }
         }
-        @if curves.iter().any(|curve| curve.members.len() > most) { "Each line marks at most " (count(most, "point")) "." }
+        @if curves.iter().any(|curve| curve.members.len() > most) {
+            "Each line marks at most " (count(most, "point")) "."
+        }
     };
     let title = format!("{} against {}", report.metric, counted.map_or_else(|| name(parameter), str::to_owned));
     let entry = |(series, curve): (usize, &&Curve)| (format!("s{series}"), pipeline(&clip(&curve.label, 300)));
@@ -152,7 +160,9 @@ fn figures(report: &Report, parameter: &str, curves: &[&Curve]) -> Markup {
         div.pair.keyed {
             (plot(report, curves, &across, f64::INFINITY).figure(&title, caption))
             @if is_crowded {
-                (plot(report, curves, &across, good).figure("Close-up", html! { "The same curves, without the worst quarter of their points." }))
+                (plot(report, curves, &across, good).figure("Close-up", html! {
+                    "The same curves, without the worst quarter of their points."
+                }))
             }
             (legend(curves.iter().enumerate().map(entry)))
         }

@@ -102,7 +102,8 @@ fn drawing(report: &Report) -> Markup {
         format!("M{x} {y}{route}V{end_y}m-4 -6l4 6 4 -6")
     };
     html! {
-        svg.graph width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(line(&report.summary.best)) {
+        svg.graph width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) }
+            role="img" aria-label=(line(&report.summary.best)) {
             @for one in &lanes.edges { path d=(edge(one)) {} }
             @for &node in levels.iter().flatten() {
                 @let ([top, bottom], x, lines) = (spans[node], centre(node), &labels[node]);

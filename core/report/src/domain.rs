@@ -48,17 +48,23 @@ fn figure(report: &Report, data: &Dataset, distances: &[Distance]) -> Markup {
     let outside = distances.iter().filter(|distance| distance.is_outside()).count();
     let caption = html! {
         @if samples.len() < report.evidence.n_trained {
-            "An even spread of " (whole(samples.len())) " of the " (count(report.evidence.n_trained, "training sample")) " is drawn; "
+            "An even spread of " (whole(samples.len())) " of the " (count(report.evidence.n_trained, "training sample"))
+            " is drawn; "
             code { "outfold predict" } " on the training data judges them all. "
         }
-        "The lines are the limits, which leave room for new samples. Outside them: " (whole(outside)) " of " (whole(samples.len())) ". "
+        "The lines are the limits, which leave room for new samples. Outside them: " (whole(outside)) " of "
+        (whole(samples.len())) ". "
         @if samples.len() > named { "Only the " (whole(named)) " furthest out show their id on hover." }
     };
     let head = html! { th { "Sample" } th.n { "T² ÷ limit" } th.n { "Q ÷ limit" } th { "Outside" } };
     let body = html! {
         @for &sample in samples.iter().take(MAX_LISTED) {
             @let distance = distances[sample];
-            tr { td { (id(sample)) } td.n { (significant(distance.t2, 3)) } td.n { (significant(distance.q, 3)) } td { @if distance.is_outside() { "yes" } @else { "no" } } }
+            tr {
+                td { (id(sample)) }
+                td.n { (significant(distance.t2, 3)) }
+                td.n { (significant(distance.q, 3)) } td { @if distance.is_outside() { "yes" } @else { "no" } }
+            }
         }
     };
     html! {

@@ -38,8 +38,11 @@ pub fn section(report: &Report) -> Markup {
                             "It ties with " (count(ties, "other")) ", and was declared first. "
                         }
                         @if folds > 0 {
-                            "When the search was repeated with each fold left out in turn, it won " (wins) " of " (count(folds, "time")) ". "
-                            @if 2 * wins < folds { "So other candidates may be about as good; the nested score allows for that." }
+                            "When the search was repeated with each fold left out in turn, it won " (wins) " of "
+                            (count(folds, "time")) ". "
+                            @if 2 * wins < folds {
+                                "So other candidates may be about as good; the nested score allows for that."
+                            }
                         }
                     }
                 }
@@ -72,11 +75,15 @@ fn cards(report: &Report) -> Markup {
     let figure = |score: Option<f64>| {
         html! {
             p.figure { span { (report.metric) } " " (number(score.unwrap_or(f64::NAN))) }
-            @if targets > 1 { p.interval { "over " (count(targets, "target")) " (" a href="#metrics" { "each one’s score" } ")" } }
+            @if targets > 1 {
+                p.interval { "over " (count(targets, "target")) " (" a href="#metrics" { "each one’s score" } ")" }
+            }
         }
     };
     let interval = html! {
-        @if let Some([low, high]) = summary.nested_interval { p.interval { "95% interval " (number(low)) " to " (number(high)) } }
+        @if let Some([low, high]) = summary.nested_interval {
+            p.interval { "95% interval " (number(low)) " to " (number(high)) }
+        }
     };
     html! {
         @if !report.is_search() {
@@ -88,17 +95,26 @@ fn cards(report: &Report) -> Markup {
             @if report.is_nested() {
                 div.card.first {
                     h2 { "Nested score" } (figure(summary.nested_score)) (interval)
-                    p { "The score to quote: what to expect on new samples like these. It comes from samples that had no say in choosing the model." }
+                    p {
+                        "The score to quote: what to expect on new samples like these. It comes from samples that had \
+                         no say in choosing the model."
+                    }
                 }
             } @else {
                 div.card {
                     h2 { "Nested score" } p.figure { "Not computed" }
-                    p { "Nesting was turned off, so cross-validation gives no fair estimate for new samples. Run again with nesting on to get one." }
+                    p {
+                        "Nesting was turned off, so cross-validation gives no fair estimate for new samples. Run \
+                         again with nesting on to get one."
+                    }
                 }
             }
             div.card {
                 h2 { "Selection score" } (figure(summary.cv_score))
-                p { "The winner’s own cross-validation score. It was picked for it among " (count(summary.n_variants, "candidate")) ", so it tends to be too good. Do not quote it." }
+                p {
+                    "The winner’s own cross-validation score. It was picked for it among "
+                    (count(summary.n_variants, "candidate")) ", so it tends to be too good. Do not quote it."
+                }
             }
         }
         @if let Some(test) = &report.outcome.test {
@@ -155,24 +171,39 @@ fn units(report: &Report) -> Markup {
     html! {
         p.lead { (count(*rows, "row")) ", " (count(*samples, "sample")) ", " (count(*units, "unit")) "." }
         @if units < rows {
-            p { "A unit is a set of rows that no fold splits, so that a model is never scored on a repeat of what it learnt from." }
+            p {
+                "A unit is a set of rows that no fold splits, so that a model is never scored on a repeat of what it \
+                 learnt from."
+            }
             ul {
                 @for ColumnRole { role, column, inferred } in &links {
                     li {
-                        @if *role == Role::Origin { "Synthetic rows stay with the sample named in " } @else { "Rows stay together if they share " }
+                        @if *role == Role::Origin {
+                            "Synthetic rows stay with the sample named in "
+                        } @else {
+                            "Rows stay together if they share "
+                        }
                         code { (name(column)) }
                         @if let Some(why) = inferred { " (inferred: " (message(why)) ")" }
                         "."
                     }
                 }
-                @if roles.copies > 0 { li { "Exact copies stay with their original: " (count(roles.copies, "row")) "." } }
+                @if roles.copies > 0 {
+                    li { "Exact copies stay with their original: " (count(roles.copies, "row")) "." }
+                }
                 @if roles.near_copies > 0 {
-                    li { "Near-identical rows with the same target stay together: " (count(roles.near_copies, "row")) "." }
+                    li {
+                        "Near-identical rows with the same target stay together: " (count(roles.near_copies, "row")) "."
+                    }
                 }
             }
         } @else {
             p {
-                @if let Some(column) = roles.column(Role::Sample) { "No " code { (name(column)) } " repeats, so each" } @else { "Each" }
+                @if let Some(column) = roles.column(Role::Sample) {
+                    "No " code { (name(column)) } " repeats, so each"
+                } @else {
+                    "Each"
+                }
                 " row was treated as a specimen of its own. If several rows do come from one specimen or batch, \
                  the scores are too good: name the column that says so as the group."
             }
@@ -237,7 +268,9 @@ pub fn all_scores(report: &Report) -> Markup {
     let body = html! {
         @for (key, label) in kinds {
             (row(key, html! { (label) }))
-            @for target in targets.iter().take(most) { (row(&format!("{key}:{target}"), html! { span.part { (name(target)) } })) }
+            @for target in targets.iter().take(most) {
+                (row(&format!("{key}:{target}"), html! { span.part { (name(target)) } }))
+            }
         }
     };
     let level = match summary.level {
@@ -251,14 +284,24 @@ pub fn all_scores(report: &Report) -> Markup {
         p.aside {
             "Each " (level) " counts once. "
             @match summary.task {
-                Task::Regression => "RMSE and MAE are typical errors in the target’s units, and bias is the mean of predicted minus observed. \
-                    R² is 1 for a perfect model and 0 for the mean. RPD is the target’s standard deviation over RMSE. ",
-                Task::Classification => "Accuracy is the share called correctly, and balanced accuracy weighs every class alike. \
-                    F1 and AUC are means over the classes, at best 1. Log loss judges the probabilities, at best 0. ",
+                Task::Regression => {
+                    "RMSE and MAE are typical errors in the target’s units, and bias is the mean of predicted minus \
+                     observed. R² is 1 for a perfect model and 0 for the mean. RPD is the target’s standard deviation \
+                     over RMSE. "
+                }
+                Task::Classification => {
+                    "Accuracy is the share called correctly, and balanced accuracy weighs every class alike. F1 and \
+                     AUC are means over the classes, at best 1. Log loss judges the probabilities, at best 0. "
+                }
             }
-            @if targets.len() > 1 { "An overall score is the mean over the " (count(targets.len(), "target")) ", so the one with the largest values dominates RMSE and MAE. " }
+            @if targets.len() > 1 {
+                "An overall score is the mean over the " (count(targets.len(), "target"))
+                ", so the one with the largest values dominates RMSE and MAE. "
+            }
             @if targets.len() > most { "The first " (most) " targets are listed; summary.json has them all. " }
-            @if summary.nested_interval.is_some() { "The interval redraws whole units 1,000 times; it does not cover another instrument, site or season." }
+            @if summary.nested_interval.is_some() {
+                "The interval redraws whole units 1,000 times; it does not cover another instrument, site or season."
+            }
         }
     }
 }

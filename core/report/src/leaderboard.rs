@@ -42,13 +42,23 @@ pub fn section(report: &Report) -> Markup {
     let heading = |label: &str| html! { button type="button" { (label) } };
     html! {
         p {
-            "Ranked by " (report.metric) " (" (report.direction()) "). These are selection scores: use them to compare candidates, not to quote. "
-            @if folds > 0 { "“Chosen” counts the folds of the nested score, out of " (folds) ", that picked the candidate. " }
+            "Ranked by " (report.metric) " (" (report.direction())
+            "). These are selection scores: use them to compare candidates, not to quote. "
+            @if folds > 0 {
+                "“Chosen” counts the folds of the nested score, out of " (folds) ", that picked the candidate. "
+            }
             span.screen {
-                @if shown < all { "The best " (whole(shown)) " of " (whole(all)) " are listed, and a click on a heading sorts only those; leaderboard.csv has them all." }
+                @if shown < all {
+                    "The best " (whole(shown)) " of " (whole(all))
+                    " are listed, and a click on a heading sorts only those; leaderboard.csv has them all."
+                }
                 @else { "Click a heading to sort." }
             }
-            @if all > shown.min(PRINTED_ROWS) { span.paper { (shown.min(PRINTED_ROWS)) " of " (whole(all)) " are printed; leaderboard.csv has them all." } }
+            @if all > shown.min(PRINTED_ROWS) {
+                span.paper {
+                    (shown.min(PRINTED_ROWS)) " of " (whole(all)) " are printed; leaderboard.csv has them all."
+                }
+            }
         }
         div.scroll.tall tabindex="0" { table.sortable {
             thead { tr {
@@ -97,7 +107,8 @@ pub fn failures(report: &Report) -> Option<Markup> {
     };
     Some(html! {
         p {
-            (whole(report.summary.n_failed)) " of " (count(report.summary.n_variants, "candidate")) " could not be fitted or scored, and so could not win. "
+            (whole(report.summary.n_failed)) " of " (count(report.summary.n_variants, "candidate"))
+            " could not be fitted or scored, and so could not win. "
             @if groups.len() > most { "The " (most) " commonest of " (count(groups.len(), "reason")) " are shown. " }
             "leaderboard.csv lists each one."
         }

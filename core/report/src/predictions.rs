@@ -48,10 +48,17 @@ pub fn section(report: &Report) -> Markup {
     };
     html! {
         p {
-            "Each sample is predicted by the " @if report.is_search() { "winning " } "pipeline as fitted without that sample’s fold. "
-            @if report.is_search() { "These predictions give the selection score, not the nested one, so they tend to look too good. " }
-            @if report.outcome.model.describe().input.sample.is_none() { "The data have no sample ids, so samples go by their row number. " }
-            @if shown < targets.len() { "The first " (shown) " of " (count(targets.len(), "target")) " are shown; oof.csv has them all." }
+            "Each sample is predicted by the " @if report.is_search() { "winning " }
+            "pipeline as fitted without that sample’s fold. "
+            @if report.is_search() {
+                "These predictions give the selection score, not the nested one, so they tend to look too good. "
+            }
+            @if report.outcome.model.describe().input.sample.is_none() {
+                "The data have no sample ids, so samples go by their row number. "
+            }
+            @if shown < targets.len() {
+                "The first " (shown) " of " (count(targets.len(), "target")) " are shown; oof.csv has them all."
+            }
         }
         (part(Compared::new(&report.outcome.oof, 2, "oof.csv")))
         @if let Some(test) = test {
@@ -79,33 +86,41 @@ fn regression(compared: &Compared, target: usize, title: &str, named: usize) -> 
     let ends = extent(points.iter().flatten().copied());
     let mut agreement =
         Plot::new(Axis::linear(format!("Observed {title}"), ends), Axis::linear(format!("Predicted {title}"), ends));
-    agreement.line(&[[f64::NEG_INFINITY; 2], [f64::INFINITY; 2]], "guide", None);
     agreement.scatter(&points, named, describe);
+    agreement.line(&[[f64::NEG_INFINITY; 2], [f64::INFINITY; 2]], "guide", None);
 
     let points: Vec<Point> = rows.iter().map(|&row| [predicted[row], residual(row)]).collect();
     let largest = points.first().map_or(0.0, |point| point[1]);
     let across = Axis::linear(format!("Predicted {title}"), points.iter().map(|point| point[0]));
     let mut residuals = Plot::new(across, Axis::linear("Predicted − observed", [-largest, largest]));
-    residuals.horizontal(0.0, "guide");
     residuals.scatter(&points, named, describe);
+    residuals.horizontal(0.0, "guide");
 
     let caption = html! {
         (count(rows.len(), "sample")) ". A perfect prediction lies on the line. "
         @if rows.len() > named {
-            "All are drawn, but only the " (whole(named)) " with the largest errors show their id on hover; " (compared.file) " has them all."
+            "All are drawn, but only the " (whole(named)) " with the largest errors show their id on hover; "
+            (compared.file) " has them all."
         } @else { span.screen { "Point at a dot for its id." } }
     };
     let head = html! { th { "Sample" } th.n { "Observed" } th.n { "Predicted" } th.n { "Residual" } };
     let worst = html! {
         @for &row in rows.iter().take(LISTED_ERRORS) {
-            tr { td { (compared.id(row)) } @for value in [observed[row], predicted[row], residual(row)] { td.n { (number(value)) } } }
+            tr {
+                td { (compared.id(row)) }
+                @for value in [observed[row], predicted[row], residual(row)] { td.n { (number(value)) } }
+            }
         }
     };
     html! {
         div.pair {
             (agreement.figure(&format!("Predicted against observed {title}"), caption))
-            (residuals.figure("Residuals", html! { "An even band is good. A curve means a missed trend, and a funnel an error that depends on the level." }))
+            (residuals.figure("Residuals", html! {
+                "An even band is good. A curve means a missed trend, and a funnel an error that depends on the level."
+            }))
         }
-        details { summary { "The " (rows.len().min(LISTED_ERRORS)) " largest errors in " (title) } (table(head, worst)) }
+        details {
+            summary { "The " (rows.len().min(LISTED_ERRORS)) " largest errors in " (title) } (table(head, worst))
+        }
     }
 }

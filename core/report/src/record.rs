@@ -94,11 +94,16 @@ pub fn fingerprints(report: &Report) -> Markup {
     ];
     html! {
         dl {
-            (entry("Overrides", html! { @if allowed.is_empty() { "None: every leakage rule was in force" } @else { (names(&allowed, MAX_ENTRIES)) } }))
+            (entry("Overrides", html! {
+                (names(&allowed, MAX_ENTRIES)) @if allowed.is_empty() { "None: every leakage rule was in force" }
+            }))
             @if !hosts.is_empty() {
                 (entry("Outside operators", html! {
                     "Run by " (names(&hosts, MAX_ENTRIES))
-                    small { "outfold chose the rows that they were given, but cannot see what they do with them. A model that holds one needs it to predict." }
+                    small {
+                        "outfold chose the rows that they were given, but cannot see what they do with them. A model \
+                         that holds one needs it to predict."
+                    }
                 }))
             }
             (entry("Seed", html! { (summary.seed) }))

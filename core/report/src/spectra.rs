@@ -33,7 +33,8 @@ pub fn section(report: &Report) -> Option<Markup> {
         let (colours, key) = colours(report, data, &samples);
         html! {
             p {
-                "One spectrum from each of " (whole(samples.len())) " of the " (count(report.summary.n_samples, "sample")) ", chosen across the "
+                "One spectrum from each of " (whole(samples.len())) " of the "
+                (count(report.summary.n_samples, "sample")) ", chosen across the "
                 @if report.classes().is_some() { "classes. " } @else { "range of " (name(&report.targets()[0])) ". " }
                 @if report.has_outside_steps() { "Outside operators preprocess them, so the result is not drawn. " }
                 @else if panels.len() == sources { "No step changes them on their way into a model or a projection. " }

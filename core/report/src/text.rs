@@ -91,7 +91,11 @@ pub fn message(text: &str) -> Markup {
     if text.matches('`').count() % 2 == 1 {
         return html! { (text) };
     }
-    html! { @for (position, part) in text.split('`').enumerate() { @if position % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (position, part) in text.split('`').enumerate() {
+            @if position % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
 }
 
 pub fn capitalised(text: &str) -> String {

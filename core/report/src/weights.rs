@@ -30,7 +30,9 @@ struct Kind<'a> {
 
 pub fn section(report: &Report) -> Markup {
     if report.winner.operators.iter().any(crate::is_outside) {
-        return html! { p { "The model uses outside operators, so it has no coefficients to show here. " (other_way()) } };
+        return html! {
+            p { "The model uses outside operators, so it has no coefficients to show here. " (other_way()) }
+        };
     }
     report.or_why_not(figures(report))
 }
@@ -63,8 +65,15 @@ fn figures(report: &Report) -> Result<Markup> {
         @if profiles.iter().all(|(_, profile)| profile.is_none()) {
             p { "The model is not one linear formula, so it has no coefficients. " (other_way()) }
         } @else {
-            p { "These describe the saved model. Features that move together share their weight, so a large value alone does not show a cause." }
-            div.pair { @for (kind, profile) in &profiles { @if let Some(profile) = profile { (blocks(report, kind, profile)) } } }
+            p {
+                "These describe the saved model. Features that move together share their weight, so a large value \
+                 alone does not show a cause."
+            }
+            div.pair {
+                @for (kind, profile) in &profiles {
+                    @if let Some(profile) = profile { (blocks(report, kind, profile)) }
+                }
+            }
         }
     })
 }
@@ -80,7 +89,9 @@ fn blocks(report: &Report, kind: &Kind, profile: &Profile) -> Markup {
             None => "The features are those measured. ",
         }
         @if outputs > MAX_OUTPUTS { "The first " (MAX_OUTPUTS) " of " (count(outputs, "output")) " are shown. " }
-        @if all.len() > MAX_BLOCKS { "The first " (MAX_BLOCKS) " of " (count(all.len(), "block")) " of features are shown. " }
+        @if all.len() > MAX_BLOCKS {
+            "The first " (MAX_BLOCKS) " of " (count(all.len(), "block")) " of features are shown. "
+        }
     };
     let (mut names, mut figures) = (branches.as_deref().unwrap_or(&profile.names), Vec::new());
     for block in all.iter().take(MAX_BLOCKS) {
@@ -146,7 +157,10 @@ fn by_name(kind: &Kind, values: &Matrix, names: &[String], title: &str, caption:
         html! { th { "Feature" } @for output in kind.outputs.iter().take(MAX_OUTPUTS) { th.n { (clip(output, 40)) } } };
     let body = html! {
         @for &column in &columns {
-            tr { td { (name(&names[column])) } @for value in values.column(column).take(MAX_OUTPUTS) { td.n { (number(value)) } } }
+            tr {
+                td { (name(&names[column])) }
+                @for value in values.column(column).take(MAX_OUTPUTS) { td.n { (number(value)) } }
+            }
         }
     };
     html! {

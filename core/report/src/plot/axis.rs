@@ -60,7 +60,7 @@ impl Axis {
     pub fn share(&self, value: f64) -> f64 {
         let [low, high] = self.range;
         let value = if self.is_logarithmic { value.log10() } else { value };
-        ((value - low) / (high - low)).max(0.0).min(1.0)
+        if value > low { ((value - low) / (high - low)).min(1.0) } else { 0.0 }
     }
 
     /// The characters in the longest tick label.

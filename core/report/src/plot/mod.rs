@@ -2,7 +2,7 @@
 
 mod axis;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use maud::{Markup, html};
@@ -59,7 +59,7 @@ impl Plot {
         self.marks.push(html! { circle class=(class) cx=(x) cy=(y) r=(radius) { title { (tip) } } });
     }
 
-    /// Draws every point. The first `named` of them have tips, and the others share one compact path.
+    /// Draws every point. The first `named` of them have tips, and the others share compact paths.
     pub fn scatter(&mut self, points: &[Point], named: usize, describe: impl Fn(usize) -> (&'static str, String)) {
         let radius = if points.len() > named {
             1.5
@@ -69,11 +69,14 @@ impl Plot {
             3.0
         };
         let cell = |&point: &Point| self.place(point).map(|position| (position / 2.0).round() as i32 * 2);
-        let mut path = String::new();
-        for [x, y] in points.iter().skip(named).map(cell).collect::<BTreeSet<_>>() {
-            let _ = write!(path, "M{x} {y}h0");
+        let mut crowds: BTreeMap<[i32; 2], usize> = BTreeMap::new();
+        points.iter().skip(named).for_each(|point| *crowds.entry(cell(point)).or_default() += 1);
+        // A path does not darken where it overlaps itself, so crowded cells are drawn again.
+        for least in [1, 2, 3, 5] {
+            let cells = crowds.iter().filter(|(_, crowd)| **crowd >= least);
+            let path = cells.map(|([x, y], _)| format!("M{x} {y}h0")).collect::<String>();
+            self.marks.extend((!path.is_empty()).then(|| html! { path.cloud d=(path) {} }));
         }
-        self.marks.extend((!path.is_empty()).then(|| html! { path.cloud d=(path) {} }));
         for (index, &point) in points.iter().enumerate().take(named).rev() {
             let (class, tip) = describe(index);
             self.dot(point, radius, class, &tip);
@@ -113,7 +116,10 @@ pub fn legend(entries: impl IntoIterator<Item = (String, Markup)>) -> Markup {
     html! {
         ul.legend {
             @for (class, label) in entries {
-                li { svg width="28" height="10" aria-hidden="true" { path class={ "line " (class) } d="M0 5H28" {} } span { (label) } }
+                li {
+                    svg width="28" height="10" aria-hidden="true" { path class={ "line " (class) } d="M0 5H28" {} }
+                    span { (label) }
+                }
             }
         }
     }
