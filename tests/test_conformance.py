@@ -41,7 +41,7 @@ def exchange(first_round, tmp_path):
 
 def test_the_committed_values_are_the_generators(tmp_path):
     (tmp_path / "data").mkdir()
-    subprocess.run([sys.executable, shutil.copy(FOLDER / "generate.py", tmp_path)], check=True)
+    subprocess.run([sys.executable, shutil.copy(FOLDER / "values.py", tmp_path)], check=True)
 
     def read(folder):
         numbers = []

@@ -11,7 +11,7 @@ conformance-all: conformance-clear
 
 # Rewrite the conformance script's data and expected values.
 conformance-values:
-    python bindings/conformance/generate.py
+    python bindings/conformance/values.py
 
 [private]
 conformance-clear:
