@@ -48,7 +48,7 @@ class Work(NamedTuple):
 
 
 def works(tiny: bool) -> dict[str, Work]:
-    rows, alphas = 100 if tiny else 2000, np.logspace(-3, 2, 20).tolist()
+    rows, alphas = 100 if tiny else 1000, np.logspace(-3, 2, 20).tolist()
     embedding = KernelPCA(40, kernel="rbf", eigen_solver="dense")
     return {
         "sklearn-prefix": Work(rows, [embedding], Ridge(), {"alpha": alphas}),

@@ -253,7 +253,11 @@ fn parse<T: Declared>(params: &Params) -> Result<T> {
         Value::Array(_) => format!("To search over several values, write `{name}: {{_or_: {value}}}`."),
         Value::String(text) if text == "None" => "Write `null` for no value.".to_owned(),
         Value::String(text) if text.parse::<f64>().is_ok() => "Write the number without quotes.".to_owned(),
-        _ if cause.starts_with("unknown variant") => return Err(error.with("unsupported", true)),
+        // Another word, or a map that is no generator, may be a setting that only the operator's namesake has.
+        Value::String(_) if !cause.starts_with("invalid type") => return Err(error.with("unsupported", true)),
+        Value::Object(map) if !map.keys().any(|key| key.starts_with('_')) => {
+            return Err(error.with("unsupported", true));
+        }
         _ => return Err(error),
     };
     Err(Error::validation(&error.code, &error.message, hint).with("parameter", name))

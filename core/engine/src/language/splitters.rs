@@ -75,8 +75,9 @@ pub fn apply_chain(chain: &[Item], settings: &mut Settings) -> Result<()> {
     Ok(())
 }
 
+/// A host's splits are counted once it has made them.
 pub fn is_single(splitter: &Splitter) -> bool {
-    matches!(splitter, Splitter::ShuffleSplit { splits: 1, .. } | Splitter::KennardStone { .. })
+    matches!(splitter, Splitter::ShuffleSplit { splits: 1, .. } | Splitter::KennardStone { .. } | Splitter::Host { .. })
 }
 
 pub fn read(item: &Item) -> Result<Splitter> {
