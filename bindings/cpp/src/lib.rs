@@ -369,7 +369,7 @@ mod ffi {
         fn add_thrown(self: &mut Answers, thrown: UniquePtr<Thrown>);
 
         type Request;
-        unsafe fn tasks<'a>(self: &'a Request) -> &'a [Task];
+        fn tasks(self: &Request) -> &[Task];
         fn serve(self: &mut Request) -> Result<()>;
         fn complete(self: &mut Request, answers: &mut Answers) -> Result<()>;
         fn fail(self: &mut Request, thrown: UniquePtr<Thrown>) -> Result<()>;
