@@ -159,6 +159,15 @@ def test_a_small_source_and_a_column_in_small_units_are_watched_too(outfold, dat
     assert np.flatnonzero(outside(outfold.predict(run.model, data, "lab=odd.csv"))).tolist() == [7]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_table_of_ten_rows_does_not_flag_ordinary_ones(outfold, tmp_path, seed):
+    rows = pl.from_numpy(np.random.default_rng(seed).normal(size=(210, 6)), list("abcdey"))
+    rows.head(10).write_csv(tmp_path / "few.csv")
+    rows.tail(200).write_csv(tmp_path / "new.csv")
+    run = outfold.run("few.csv", pipeline=["Ridge"], target="y")
+    assert outside(outfold.predict(run.model, "new.csv")).mean() < 0.15
+
+
 def test_a_refit_keeps_intervals_and_flags(outfold, data):
     run = outfold.run(data, pipeline=["MSC", pls((1, 3))], **ROLES)
     outfold("replay", run.path, data, phase="refit", out="again.outfold")

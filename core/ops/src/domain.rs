@@ -9,7 +9,7 @@ use faer::MatRef;
 use outfold_data::{Arrays, Block, Matrix, Result};
 use outfold_engine::controller::{Diagnostics, Operator};
 use rayon::prelude::*;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, FisherSnedecor, StudentsT};
 
 use crate::linalg::{
     column_means, dot, kernel, map_rows, orthonormal_rows, product, scale, sum, symmetric_eigen, view,
@@ -60,10 +60,15 @@ impl Diagnostics for Builtin {
         let mut fits = (0..=FOLDS).into_par_iter().map(fit).collect::<Option<Vec<_>>>()?;
         let (_, Basis { weights, variances, .. }) = fits.pop()?;
         let reach = StudentsT::new(0.0, 1.0, f64::from(n_units - 1)).ok()?.inverse_cdf(1.0 - risk / 2.0);
-        let limits = [(0, 1.0), (1, 100.0 * NEGLIGIBLE * variance)].map(|(statistic, least)| {
+        // Scaling a few rows together shrinks the held-out T², so its limit is at least that for normal rows.
+        let (rank, size) = (variances.len() as f64, x.rows() as f64);
+        let spread = FisherSnedecor::new(rank, size - rank).ok()?.inverse_cdf(1.0 - risk / 2.0);
+        let normal_limit = spread * rank * (size * size - 1.0) / (size * (size - rank));
+        let mut limits = [(0, 0.1), (1, 100.0 * NEGLIGIBLE * variance)].map(|(statistic, least)| {
             let held_out = fits.iter().flat_map(|(distances, _)| distances).map(|pair| pair[statistic]);
             limit(held_out.collect(), reach, least)
         });
+        limits[0] = limits[0].max(normal_limit);
         let state = Arrays::default()
             .with("axes", product(view(&weights), view(&x)))
             .with("variances", Matrix::row_vector(variances))
