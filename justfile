@@ -21,7 +21,7 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm test-spark
+test: conformance-clear lint test-rust test-avx2 test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm test-spark
     @{{ quote(just_executable()) }} conformance-pairs
 
 # Check formatting, lints, types and the generated files.
@@ -38,6 +38,10 @@ lint:
 # Run the Rust tests.
 test-rust *arguments:
     cargo test --locked --workspace {{ arguments }}
+
+# Run the operators' tests as an x86-64 processor without AVX-512 would.
+test-avx2:
+    [ {{ arch() }} != x86_64 ] || python bench/without_avx512.py "$(cargo test --locked --workspace --lib --no-run 2>&1 | grep -o '[^(]*/outfold_ops-[0-9a-f]*')" --quiet
 
 # Together, or Cargo would resolve other features and compile the dependencies again.
 [private]

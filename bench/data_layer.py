@@ -1,18 +1,19 @@
 """Fusion and the reading of CSV, beside polars. The scores compared are a checksum of each row."""
 
+import argparse
 import json
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from .harness import Timed, fastest
+from .harness import TINY, Timed, fastest, launch
 from .spectra import Array, Shape, simulate
+from .table import Line, Target, gap_between, size_of
 
 IDS = ["observation_id", "sample_id"]
 
@@ -21,22 +22,6 @@ class Contest(NamedTuple):
     files: list[Path]
     """What outfold is given."""
     peer: Callable[[], Array]
-
-
-class DataRow(NamedTuple):
-    name: str
-    shape: Shape
-    prepare: Callable[[Shape, int, Path], Contest]
-    target: float
-    peer_name: str = "polars"
-    tolerance: float = 1e-6
-
-    def measure(self, binary: Path, shape: Shape, seed: int, repeats: int) -> tuple[Timed, Timed]:
-        """The fastest runs of outfold and of the peer."""
-        with tempfile.TemporaryDirectory() as scratch:
-            files, peer = self.prepare(shape, seed, Path(scratch))
-            ours = json.loads(subprocess.check_output([binary.parent / "examples/data_layer", str(repeats), *files]))
-            return Timed(ours["seconds"], np.array(ours["checksums"])), fastest([summed(peer) for _ in range(repeats)])
 
 
 def summed(work: Callable[[], Array]) -> Timed:
@@ -72,7 +57,22 @@ def reading(shape: Shape, seed: int, folder: Path) -> Contest:
     return Contest([path], lambda: pl.read_csv(path).drop(IDS).to_numpy())
 
 
-ROWS = [
-    DataRow("fusion", Shape(samples=5_000, scans=4, channels=1_000), fusion, target=2),
-    DataRow("read-csv", Shape(samples=20_000, scans=1, channels=1_000), reading, target=1),
-]
+# Each has its shape, and how many times faster than polars it should be.
+ROWS = {
+    "fusion": (fusion, Shape(samples=5_000, scans=4, channels=1_000), 2),
+    "read-csv": (reading, Shape(samples=20_000, scans=1, channels=1_000), 1),
+}
+NAMES = list(ROWS)
+
+
+def measure(names: list[str], options: argparse.Namespace) -> Iterator[Line]:
+    for name in names:
+        prepare, shape, ratio = ROWS[name]
+        shape = TINY._replace(scans=shape.scans) if options.tiny else shape
+        with tempfile.TemporaryDirectory() as scratch:
+            files, work = prepare(shape, options.seed, Path(scratch))
+            process = launch([options.binary.parent / "examples/data_layer", str(options.repeats), *files])
+            ours, peer = json.loads(process.printed), fastest([summed(work) for _ in range(options.repeats)])
+        gap = gap_between(np.sort(ours["checksums"]), np.sort(peer.scores))
+        size, timing = size_of(shape.samples * shape.scans, shape.channels), (ours["seconds"], "polars", peer.seconds)
+        yield Line(name, size, "Rust", *timing, Target(ratio), gap, 1e-6, process.megabytes)

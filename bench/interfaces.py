@@ -12,8 +12,6 @@ A driver takes the path of a JSON task, and prints one line of JSON with its `se
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,11 +21,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.signal import savgol_filter
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .harness import Steps, Timed, fastest, timed
+from . import peak
+from .harness import TINY, Steps, Timed, call, fastest, launch, timed
 from .spectra import Array, Shape, Spectra, simulate, snv
+from .table import Line, Target, gap_between, size_of
 from .topics import pls
 
 BINDINGS = Path(__file__).parents[1] / "bindings"
@@ -63,28 +63,7 @@ SEARCHES = {f"api-{name}": shape for name, shape in pls.SHAPES.items()}
 PREDICT_ONE, PREDICT_ALL = "api-predict-one", "api-predict-all"
 ML_PLS = "api-ml-pls"
 NAMES = [*SEARCHES, PREDICT_ONE, PREDICT_ALL, ML_PLS]
-COLUMNS = {"Work": 15, "Rows × columns": 14, "From": 6, "Peer": 12, "Peer's time": 11, "Time": 9, "Ratio": 8}
-COLUMNS |= {"Of Rust's": 9, "Target": 22, "Value gap": 14}
-TOLERANCE = 1e-8
 SINGLE_ROWS, MANY_ROWS = 64, 48_000
-
-
-class Target(NamedTuple):
-    """Whichever are set must hold."""
-
-    ratio: float = 0
-    seconds: float = 0
-    share_of_rust: float = 0
-
-    def judge(self, seconds: float, peer: float, rust: float | None) -> str:
-        checks = []
-        if self.ratio:
-            checks.append((f"{self.ratio:g}x", peer / seconds >= self.ratio))
-        if self.seconds:
-            checks.append((f"under {1e6 * self.seconds:g} µs", seconds < self.seconds))
-        if self.share_of_rust and rust:
-            checks.append((f"{self.share_of_rust:.0%} of Rust's", seconds <= self.share_of_rust * rust))
-        return ", ".join(text + " MISSED" * (not is_met) for text, is_met in checks)
 
 
 class Contest(NamedTuple):
@@ -122,11 +101,10 @@ def search(shape: Shape, options: argparse.Namespace) -> Contest:
     data = simulate(shape, options.seed)
     task = search_task(data, pls.pipeline(scale=False), options.repeats)
     peer = pls.with_ikpls(data)
-    targets = dict.fromkeys(DRIVERS, Target(share_of_rust=1.1)) | {"rust": Target(ratio=5)}
-    return Contest(data.x, task, "ikpls", Timed(peer.seconds, np.sort(peer.scores)), targets)
+    return Contest(data.x, task, "ikpls", Timed(peer.seconds, np.sort(peer.scores)), dict.fromkeys(DRIVERS, Target(5)))
 
 
-def prediction(name: str, options: argparse.Namespace, scratch: Path) -> Contest:
+def fit_both(options: argparse.Namespace, scratch: Path) -> tuple[Path, Pipeline]:
     """SNV, a Savitzky-Golay derivative and PLS, which outfold and scikit-learn each fit on the same data."""
     shape = pls.SHAPES["small"]
     smoothing, components = {"window_length": 11, "polyorder": 2, "deriv": 1}, {"n_components": 10, "scale": False}
@@ -138,10 +116,14 @@ def prediction(name: str, options: argparse.Namespace, scratch: Path) -> Contest
     call([options.binary, "run", table, *roles, "--pipeline", pipeline, "--out", scratch / "run"])
     derivative = FunctionTransformer(savgol_filter, kw_args=smoothing)
     peer = make_pipeline(FunctionTransformer(snv), derivative, PLSRegression(**components)).fit(data.x, data.y)
+    return scratch / "run/model.outfold", peer
 
+
+def prediction(name: str, options: argparse.Namespace, scratch: Path) -> Contest:
+    model, peer = fit_both(options, scratch)
     rows = SINGLE_ROWS if name == PREDICT_ONE or options.tiny else MANY_ROWS
-    x = simulate(Shape(rows, 1, shape.channels), options.seed).x
-    task: dict[str, Any] = {"model": str(scratch / "run/model.outfold")}
+    x = simulate(Shape(rows, 1, peer[-1].n_features_in_), options.seed).x
+    task: dict[str, Any] = {"model": str(model)}
     if name == PREDICT_ALL:
         task |= {"op": "predict_all", "repeats": options.repeats}
         whole = fastest([timed(lambda: peer.predict(x)) for _ in range(options.repeats)])
@@ -152,18 +134,6 @@ def prediction(name: str, options: argparse.Namespace, scratch: Path) -> Contest
     return Contest(x, task, "scikit-learn", Timed(singly.seconds / rows, singly.scores), targets)
 
 
-def call(command: Sequence[str | Path], environment: Mapping[str, str] = {}) -> str:
-    process = subprocess.run(command, env={**os.environ, **environment}, capture_output=True, text=True)
-    if process.returncode:
-        raise RuntimeError(f"{command[0]} failed:\n{process.stderr}")
-    return process.stdout
-
-
-def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 0.1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{seconds * scale:.2f} {unit}"
-
-
 def built_drivers(options: argparse.Namespace) -> dict[str, Driver]:
     """Prints a line for each that it leaves out."""
     drivers = {}
@@ -172,36 +142,34 @@ def built_drivers(options: argparse.Namespace) -> dict[str, Driver]:
         if driver.built.exists():
             drivers[name] = driver
         else:
-            print(f"Skipping {name}: {driver.built} is not built.")
+            print(f"Skipping {name}: {driver.built} is not built.", file=sys.stderr)
     return drivers
 
 
-def measure(
-    name: str, drivers: Mapping[str, Driver], options: argparse.Namespace, shape: Shape | None
-) -> Iterator[tuple[list[str], bool]]:
-    """Each interface's row, and whether its values agree with the peer's. `shape` replaces that of a search."""
+def compare(name: str, drivers: Mapping[str, Driver], options: argparse.Namespace, scratch: Path) -> Iterator[Line]:
     if name == ML_PLS:
-        drivers = {interface: driver for interface, driver in drivers.items() if interface == "node"}
-    if not drivers:
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        if name == ML_PLS:
-            contest = beside_ml_pls(shape or pls.SHAPES["small"], options, scratch)
-        elif name in SEARCHES:
-            contest = search(shape or SEARCHES[name], options)
-        else:
-            contest = prediction(name, options, scratch)
-        (rows, columns), peer, rust = contest.x.shape, contest.peer, None
-        task = write_task(contest.task, contest.x, scratch)
-        for interface, driver in drivers.items():
-            answer = json.loads(call([*driver.command, task], driver.environment))
-            seconds, values = answer["seconds"], np.array(answer["values"], dtype=float)
-            rust = seconds if interface == "rust" else rust
-            gap = np.abs(values - peer.scores).max() if values.shape == peer.scores.shape else np.inf
-            agree = bool(gap <= TOLERANCE)
-            work = [name, f"{1 if name == PREDICT_ONE else rows} × {columns}", interface, contest.peer_name]
-            speed = [duration(peer.seconds), duration(seconds), f"{peer.seconds / seconds:.1f}x"]
-            share = f"{seconds / rust:.0%}" if rust else ""
-            target = contest.targets.get(interface, Target()).judge(seconds, peer.seconds, rust)
-            yield [*work, *speed, share, target, f"{gap:.0e}" + " DISAGREE" * (not agree)], agree
+        contest = beside_ml_pls(TINY if options.tiny else pls.SHAPES["small"], options, scratch)
+    elif name in SEARCHES:
+        contest = search(TINY if options.tiny else SEARCHES[name], options)
+    else:
+        contest = prediction(name, options, scratch)
+    (rows, columns), peer, rust = contest.x.shape, contest.peer, 0.0
+    size, task = size_of(1 if name == PREDICT_ONE else rows, columns), write_task(contest.task, contest.x, scratch)
+    at_peak = contest.x.nbytes / peak.bytes_read() if name == PREDICT_ALL else 0
+    at_peak += pls.least_flops(rows, columns) / peak.flops() if name in SEARCHES else 0
+    for interface, driver in drivers.items():
+        process = launch([*driver.command, task], driver.environment)
+        answer = json.loads(process.printed)
+        seconds, gap = answer["seconds"], gap_between(answer["values"], peer.scores)
+        target = contest.targets.get(interface, Target())._replace(rust_seconds=rust)
+        rust = seconds if interface == "rust" and name in SEARCHES else rust
+        timing = (seconds, contest.peer_name, peer.seconds)
+        yield Line(name, size, interface, *timing, target, gap, megabytes=process.megabytes, share=at_peak / seconds)
+
+
+def measure(names: list[str], options: argparse.Namespace) -> Iterator[Line]:
+    built = built_drivers(options)
+    for name in names:
+        if drivers := {key: driver for key, driver in built.items() if name != ML_PLS or key == "node"}:
+            with tempfile.TemporaryDirectory() as scratch:
+                yield from compare(name, drivers, options, Path(scratch))

@@ -1,17 +1,17 @@
 """Joins shuffled out-of-fold rows through the C ABI, and with polars."""
 
+import argparse
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from .harness import Timed, fastest, timed
-from .spectra import Array, Shape
+from .harness import fastest, timed
+from .spectra import Array
+from .table import Line, Target, gap_between, size_of
 
 LIBRARY = "liboutfold.dylib" if sys.platform == "darwin" else "liboutfold.so"
 PRODUCERS = ["forest", "knn", "pls", "ridge"]
@@ -59,33 +59,27 @@ def by_joins(folds: pl.DataFrame, rows: pl.DataFrame) -> Array:
     return pl.DataFrame({name: part["y"] for name, part in zip(PRODUCERS, joined, strict=True)}).to_numpy()
 
 
-class JoinRow(NamedTuple):
-    name: str
-    id_of: Callable[[int], str | int]
-    shape: Shape = Shape(samples=250_000, scans=len(PRODUCERS), channels=1)
-    target: float = 2
-    peer_name: str = "polars"
-    tolerance: float = 0
+IDS: dict[str, Callable[[int], str | int]] = {
+    "oof-text": lambda number: f"s{number:07}",
+    "oof-long-text": lambda number: f"site-north/specimen-{number:07}",
+    "oof-integer": lambda number: number,
+    "oof-sparse": lambda number: number * 1_000_003,
+}
+NAMES = list(IDS)
 
-    def measure(self, binary: Path, shape: Shape, seed: int, repeats: int) -> tuple[Timed, Timed]:
-        """The fastest runs of outfold, and of the faster way with polars."""
-        library = ctypes.CDLL(str(binary.resolve().with_name(LIBRARY)))
-        rng, count = np.random.default_rng(seed), shape.samples
-        ids = [self.id_of(number) for number in rng.permutation(count).tolist()]
+
+def measure(names: list[str], options: argparse.Namespace) -> Iterator[Line]:
+    """The peer is the faster way with polars."""
+    library = ctypes.CDLL(str(options.binary.resolve().with_name(LIBRARY)))
+    count, repeats = 100 if options.tiny else 250_000, range(options.repeats)
+    for name in names:
+        rng = np.random.default_rng(options.seed)
+        ids = [IDS[name](number) for number in rng.permutation(count).tolist()]
         folds = pl.DataFrame({"sample": ids, "fold": rng.integers(5, size=count)})
-        parts = [folds.with_columns(producer=pl.lit(name), y=rng.normal(size=count)) for name in PRODUCERS]
-        rows = pl.concat(parts).sample(fraction=1, shuffle=True, seed=seed).rechunk()
+        parts = [folds.with_columns(producer=pl.lit(model), y=rng.normal(size=count)) for model in PRODUCERS]
+        rows = pl.concat(parts).sample(fraction=1, shuffle=True, seed=options.seed).rechunk()
 
-        ours = fastest([timed(partial(by_outfold, library, folds, rows)) for _ in range(repeats)])
-        peer = fastest([timed(partial(join, folds, rows)) for join in (by_pivot, by_joins) for _ in range(repeats)])
-        if not np.array_equal(ours.scores, peer.scores):
-            raise RuntimeError(f"{self.name}: the two joins differ")
-        return ours, peer
-
-
-ROWS = [
-    JoinRow("oof-text", lambda number: f"s{number:07}"),
-    JoinRow("oof-long-text", lambda number: f"site-north/specimen-{number:07}"),
-    JoinRow("oof-integer", lambda number: number),
-    JoinRow("oof-sparse", lambda number: number * 1_000_003),
-]
+        ours = fastest([timed(partial(by_outfold, library, folds, rows)) for _ in repeats])
+        peer = fastest([timed(partial(join, folds, rows)) for join in (by_pivot, by_joins) for _ in repeats])
+        gap = gap_between(ours.scores, peer.scores)
+        yield Line(name, size_of(len(rows), 1), "C", ours.seconds, "polars", peer.seconds, Target(2), gap, 0)

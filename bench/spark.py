@@ -12,21 +12,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .harness import Steps
-from .interfaces import BINDINGS, call
+from .harness import Steps, call
+from .interfaces import BINDINGS
 from .spectra import Shape, simulate
+from .table import Line, Target, gap_between, show, show_head, size_of
 from .topics.sklearn_models import ALPHAS, SHAPE, model
 
 SEARCH, SCORING, BALANCE = NAMES = ["spark-search", "spark-scoring", "spark-balance"]
-RATIOS = {"Work": 13, "Rows × columns": 14, "Peer": 14, "Peer, s": 8, "outfold, s": 10, "Ratio": 7, "Target": 10}
-RATIOS |= {"Value gap": 14}
 SHARDS = {"Shards": 6, "Whole, s": 8, "Mean, s": 7, "Slowest, s": 10, "Slowest / mean": 14, "Total / whole": 13}
 SHARDS |= {"Collect, s": 10, "Plan, s": 7, "Broadcast, s": 12, "Load, s": 7, "Merge and refit, s": 18}
 SHARDS |= {"Predicted speed-up": 18, "Score gap": 14}
 TARGET, TOLERANCE = 10, 1e-7
 TINY = Shape(samples=40, scans=1, channels=32)
-Line = tuple[list[str], bool]
-"""A row's cells, and whether its values agree."""
 
 
 def save(shape: Shape, seed: int, folds: int, path: Path) -> None:
@@ -95,33 +92,30 @@ def submit(task: dict[str, Any], native: Path, scratch: Path) -> Any:
     return json.loads(answer.read_text())
 
 
-def agreement(ours: list[float], theirs: list[float]) -> tuple[str, bool]:
-    gap = np.abs(np.subtract(ours, theirs)).max() if len(ours) == len(theirs) else np.inf
-    return f"{gap:.0e}" + " DISAGREE" * (not gap <= TOLERANCE), bool(gap <= TOLERANCE)
-
-
 def ratio_line(name: str, size: str, timed: Any) -> Line:
-    ours, peer = timed["ours"], timed["peer"]
-    ratio, order = peer["seconds"] / ours["seconds"], sorted if name == SEARCH else list
-    gap, agree = agreement(order(ours["values"]), order(peer["values"]))
-    target = f"{TARGET}x" + " MISSED" * (ratio < TARGET) if name == SEARCH else ""
-    speed = [f"{peer['seconds']:.3f}", f"{ours['seconds']:.3f}", f"{ratio:.1f}x"]
-    return [name, size, "CrossValidator" if name == SEARCH else "PipelineModel", *speed, target, gap], agree
+    ours, peer, order = timed["ours"], timed["peer"], sorted if name == SEARCH else list
+    gap, target = gap_between(order(ours["values"]), order(peer["values"])), Target(TARGET if name == SEARCH else 0)
+    peer_name = "CrossValidator" if name == SEARCH else "PipelineModel"
+    return Line(name, size, "Spark", ours["seconds"], peer_name, peer["seconds"], target, gap, TOLERANCE)
 
 
-def shard_lines(alone: Any, on_cluster: Any) -> Iterator[Line]:
+def shard_lines(alone: Any, on_cluster: Any) -> Iterator[list[str]]:
     """The speed-up is that of an executor for each shard: the serial steps, then the slowest shard."""
     for shards, run in zip(alone["shards"], on_cluster, strict=True):
         whole, mean, slowest, timing = alone["seconds"], np.mean(shards), max(shards), run["timing"]
         serial = [timing["collect"], timing["plan"], timing["broadcast"], max(timing["each_load"]), timing["merge"]]
-        gap, agree = agreement(run["values"], alone["values"])
+        if not (gap := gap_between(run["values"], alone["values"])) <= TOLERANCE:
+            raise RuntimeError(f"the scores of {len(shards)} shards are {gap} from those of one process")
         cells = [str(len(shards)), *(f"{seconds:.2f}" for seconds in (whole, mean, slowest))]
         cells += [f"{slowest / mean:.2f}x", f"{sum(shards) / whole:.2f}x", *(f"{seconds:.2f}" for seconds in serial)]
-        yield [*cells, f"{whole / (sum(serial) + slowest):.1f}x", gap], agree
+        yield [*cells, f"{whole / (sum(serial) + slowest):.1f}x", f"{gap:.0e}"]
 
 
-def measure(names: list[str], options: argparse.Namespace) -> list[tuple[dict[str, int], list[Line]]]:
-    """The columns and the lines of each table."""
+def measure(names: list[str], options: argparse.Namespace) -> Iterator[Line]:
+    """The balance of shards has no peer, and follows as a table of its own."""
+    if lacking := missing(options):
+        print(f"Skipping Spark: {lacking} is missing.", file=sys.stderr)
+        return
     shape, folds = (TINY, 2) if options.tiny else (SHAPE, 10)
     work = works(shape.samples, folds, options.tiny)
     with tempfile.TemporaryDirectory() as folder:
@@ -131,10 +125,10 @@ def measure(names: list[str], options: argparse.Namespace) -> list[tuple[dict[st
         task |= {name.removeprefix("spark-"): work[name] for name in names}
         answer = submit(task, library(options), Path(folder))
     rows = {SEARCH: shape.samples, SCORING: shape.samples * work[SCORING]["copies"]}
-    ratios = [
-        ratio_line(name, f"{count} × {shape.channels}", answer[name.removeprefix("spark-")])
-        for name, count in rows.items()
-        if name in names
-    ]
-    shards = list(shard_lines(answer["alone"], answer["balance"])) if BALANCE in names else []
-    return [(columns, lines) for columns, lines in ((RATIOS, ratios), (SHARDS, shards)) if lines]
+    for name in filter(rows.__contains__, names):
+        yield ratio_line(name, size_of(rows[name], shape.channels), answer[name.removeprefix("spark-")])
+    if BALANCE in names:
+        print()
+        show_head(SHARDS)
+        for cells in shard_lines(answer["alone"], answer["balance"]):
+            show(cells, SHARDS)

@@ -28,24 +28,34 @@ class Spectra:
     sample: Array
     fold: Array
 
-    def save(self, path: Path) -> None:
+    def targets(self) -> dict[str, Array]:
+        return {"y": self.y} if self.y.ndim == 1 else {f"y{index}": one for index, one in enumerate(self.y.T)}
+
+    def frame(self) -> pl.DataFrame:
         channels = {str(1000 + index): column for index, column in enumerate(self.x.T)}
-        pl.DataFrame({"sample": self.sample, "fold": self.fold, "y": self.y, **channels}).write_parquet(path)
+        return pl.DataFrame({"sample": self.sample, "fold": self.fold, **self.targets(), **channels})
+
+    def save(self, path: Path) -> None:
+        self.frame().write_parquet(path, compression="uncompressed")
+
+    def by_sample(self, values: Array) -> Array:
+        """Averages the scans of each sample, which lie along the second axis."""
+        return np.asarray(values.reshape(len(values), self.sample[-1] + 1, -1, *values.shape[2:]).mean(axis=2))
 
     def sample_rmse(self, predictions: Array) -> Array:
-        """The RMSE over samples of each row of predictions, with the scans of a sample averaged."""
-        errors = (predictions - self.y).reshape(len(predictions), self.sample[-1] + 1, -1).mean(axis=2)
-        return np.asarray(np.sqrt(np.square(errors).mean(axis=1)))
+        """The RMSE over samples of each row of predictions, averaged over any targets."""
+        errors = np.sqrt(np.square(self.by_sample(predictions - self.y)).mean(axis=1))
+        return np.asarray(errors.reshape(len(predictions), -1).mean(axis=1))
 
 
-def simulate(shape: Shape, seed: int, folds: int = 10) -> Spectra:
+def simulate(shape: Shape, seed: int, folds: int = 10, targets: int = 1) -> Spectra:
     """Mixes Gaussian bands, a few of which set the target. Each scan has its own gain, baseline and noise."""
     random = np.random.default_rng(seed)
     position = np.linspace(0, 1, shape.channels)
     centres, widths = random.uniform(0, 1, (BANDS, 1)), random.uniform(0.005, 0.055, (BANDS, 1))
     pure = np.exp(-np.square((position - centres) / widths) / 2)
     concentrations = random.lognormal(sigma=0.4, size=(shape.samples, BANDS))
-    truth = concentrations[:, :ACTIVE_BANDS] @ random.standard_normal(ACTIVE_BANDS)
+    truth = concentrations[:, :ACTIVE_BANDS] @ random.standard_normal((ACTIVE_BANDS, targets)).squeeze()
     measured = random.normal(truth, truth.std() / 20)
 
     sample = np.arange(shape.samples * shape.scans) // shape.scans
