@@ -29,7 +29,13 @@ def test_the_bundled_example_runs_with_only_a_target(outfold, tecator):
     assert run.summary["nested_score"] < 3
     assert list(run.leaderboard[0])[:5] == ["rank", "variant", "pipeline", "status", "rmse"]
     assert list(run.oof[0]) == ["sample", "fold", "fat", "fat_pred"]
-    assert list(outfold.predict(run.model, tecator)[0]) == ["sample", "fat_pred", "t2_ratio", "q_ratio", "outside_domain"]
+    assert list(outfold.predict(run.model, tecator)[0]) == [
+        "sample",
+        "fat_pred",
+        "t2_ratio",
+        "q_ratio",
+        "outside_domain",
+    ]
 
 
 def test_results_are_the_same_bytes_for_any_row_order_and_thread_count(outfold, data):

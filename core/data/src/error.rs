@@ -155,10 +155,18 @@ pub fn suggest<S: AsRef<str>>(name: &str, valid: impl IntoIterator<Item = S>) ->
         .map(|choice| (strsim::jaro_winkler(&typed, &choice.as_ref().to_lowercase()), choice.as_ref()))
         .reduce(|best, next| if next.0 > best.0 { next } else { best });
     match nearest {
+        _ if let Some(choice) = valid.iter().find(|choice| is_swapped(&typed, &choice.as_ref().to_lowercase())) => {
+            format!("Did you mean `{}`?", choice.as_ref())
+        }
         Some((similarity, choice)) if similarity > 0.75 => format!("Did you mean `{choice}`?"),
         Some(_) => format!("Choose from {}.", quote_some(&valid, 40)),
         None => "Remove it.".to_owned(),
     }
+}
+
+/// Whether two neighbouring letters changed places, which in a short name counts for too much above.
+fn is_swapped(typed: &str, choice: &str) -> bool {
+    typed.len() == choice.len() && strsim::hamming(typed, choice) == Ok(2) && strsim::osa_distance(typed, choice) == 1
 }
 
 /// Quotes the first `most` names and counts the rest.
