@@ -1,17 +1,12 @@
 # ci/setup installs the Python tools in .venv.
 export PATH := justfile_directory() / ".venv/bin:" + env("PATH")
 
-import? "bindings/conformance/recipes.just"
-
-import? "bindings/python/recipes.just"
-
-import? "bindings/node/recipes.just"
-
-import? "bindings/cpp/recipes.just"
-
-import? "bindings/jvm/recipes.just"
-
-import? "bindings/jvm/spark/recipes.just"
+import "bindings/conformance/recipes.just"
+import "bindings/python/recipes.just"
+import "bindings/node/recipes.just"
+import "bindings/cpp/recipes.just"
+import "bindings/jvm/recipes.just"
+import "bindings/jvm/spark/recipes.just"
 
 target := absolute_path(env("CARGO_TARGET_DIR", "target"))
 generator := "cargo run --quiet --locked --manifest-path ci/generate/Cargo.toml --target-dir target/generate --"
@@ -21,8 +16,13 @@ default:
     @{{ quote(just_executable()) }} --list
 
 # Run every check and test.
-test: conformance-clear lint test-rust test-avx2 test-end-to-end conformance-rust lint-python test-python conformance-python lint-cpp test-cpp conformance-cpp lint-node test-node conformance-node lint-jvm test-jvm conformance-jvm test-spark
-    @{{ quote(just_executable()) }} conformance-pairs
+test: lint-all test-rust test-avx2 test-end-to-end test-bindings conformance-all
+
+[private]
+lint-all: lint lint-python lint-node lint-cpp lint-jvm
+
+[private]
+test-bindings: test-python test-node test-cpp test-jvm test-spark
 
 # Check formatting, lints, types and the generated files.
 lint:
@@ -43,7 +43,6 @@ test-rust *arguments:
 test-avx2:
     [ {{ arch() }} != x86_64 ] || python bench/without_avx512.py "$(cargo test --locked --workspace --lib --no-run 2>&1 | grep -o '[^(]*/outfold_ops-[0-9a-f]*')" --quiet
 
-# Together, or Cargo would resolve other features and compile the dependencies again.
 [private]
 build:
     cargo build --locked --workspace --lib --bins --examples
@@ -55,6 +54,17 @@ test-end-to-end *arguments: build
 # Run the conformance script on one binding: rust, python, node, cpp or jvm.
 conformance name:
     @{{ quote(just_executable()) }} conformance-{{ name }}
+
+# Put the command, the C and C++ archive, the wheel, the npm tarball and the jars in dist/.
+package profile="release": (package-cli profile) (package-cpp profile) (package-python profile) (package-node profile) (package-jvm profile)
+
+# Install each of those outside the checkout and train in it. The second pass predicts from the models of all the others.
+test-packages:
+    rm -rf dist/proof
+    for pass in 1 2; do {{ quote(just_executable()) }} test-package-cli test-package-cpp test-package-python test-package-node test-package-jvm || exit; done
+
+# Load, predict and close many times in each binding, and share one model among 8 threads.
+soak cycles="100000": (soak-python cycles) (soak-node cycles) (soak-cpp cycles) (soak-jvm cycles)
 
 # Format the Rust and Python sources.
 format:
