@@ -24,6 +24,13 @@ SHARDS |= {"Collect, s": 10, "Plan, s": 7, "Broadcast, s": 12, "Load, s": 7, "Me
 SHARDS |= {"Predicted speed-up": 18, "Score gap": 14}
 TARGET, TOLERANCE = 10, 1e-7
 TINY = Shape(samples=40, scans=1, channels=32)
+QUIET = """
+rootLogger.level = error
+rootLogger.appenderRef.console.ref = console
+appender.console.type = Console
+appender.console.name = console
+appender.console.target = SYSTEM_ERR
+"""
 
 
 def save(shape: Shape, seed: int, folds: int, path: Path) -> None:
@@ -73,7 +80,9 @@ def submit(task: dict[str, Any], native: Path, scratch: Path) -> Any:
     """Compiles the Java sources into one jar, and runs its driver on two executors of one core each."""
     # The cluster leaves its work in its home.
     home = scratch / "spark"
-    home.mkdir()
+    (home / "conf").mkdir(parents=True)
+    # Spark's default log would slow the peer most, since it runs far more tasks.
+    (home / "conf/log4j2.properties").write_text(QUIET)
     for name in ("bin", "jars"):
         (home / name).symlink_to(Path(importlib.import_module("pyspark").__path__[0], name))
     folders = ("outfold/src/main", "spark/src/main", "spark/bench")
