@@ -272,5 +272,6 @@ pub trait Controller: Send + Sync {
         targets: Option<&Matrix>,
         unit_of_row: &[u32],
         count: usize,
+        monitor: &Monitor,
     ) -> Result<Vec<u32>>;
 }

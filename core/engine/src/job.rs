@@ -9,6 +9,7 @@ use outfold_data::{DataSpec, Dataset, Error, Inputs, Level, Loaded, Reducer, Res
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::controller::Monitor;
 use crate::execute::Roster;
 use crate::folds::Design;
 use crate::host::{BUILT_IN, Capability, Router, controller_of, provided};
@@ -111,7 +112,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn prepare(spec: &JobSpec, inputs: &Inputs, runtime: &Runtime) -> Result<Self> {
+    pub fn prepare(spec: &JobSpec, inputs: &Inputs, runtime: &Runtime, monitor: &Monitor) -> Result<Self> {
         let router = runtime.router(spec.threads)?;
         let pipeline = spec.pipeline.as_ref().map(PipelineSource::read).transpose()?;
         let settings =
@@ -146,7 +147,7 @@ impl Job {
         let metric = settings.metric.clone().unwrap_or(Criterion::BuiltIn(Metric::of_task(task)[0]));
         let pipeline = match pipeline {
             Some(pipeline) => pipeline,
-            None => default_search(&data.dataset, task, &settings, &router)?,
+            None => default_search(&data.dataset, task, &settings, &router, monitor)?,
         };
         let mut space = compile(&pipeline, &*router, &data.dataset, settings.seed)?;
         space.notes.extend(router.admit(&space.graph, &data.envelope.plan, data.dataset.cohort.weights.is_some())?);
@@ -189,8 +190,14 @@ fn agreed_task(declared: Option<Task>, of_models: Option<Task>) -> Result<Option
 }
 
 /// Sized for the smallest training set that it will meet.
-fn default_search(dataset: &Dataset, task: Task, settings: &Settings, router: &Router) -> Result<Pipeline> {
-    let design = Design::new(dataset, settings, router)?;
+fn default_search(
+    dataset: &Dataset,
+    task: Task,
+    settings: &Settings,
+    router: &Router,
+    monitor: &Monitor,
+) -> Result<Pipeline> {
+    let design = Design::new(dataset, settings, router, monitor)?;
     let inner = if settings.nested == Some(false) { Vec::new() } else { design.nesting()?.inner };
     let rows =
         |fold: &crate::folds::Fold| fold.train.ones().map(|sample| dataset.cohort.rows_of(sample as u32).len()).sum();

@@ -178,7 +178,7 @@ impl Replay<'_> {
         let data = training_data(bundle, self.inputs)?;
         let mut notes = router.admit(&graph, &data.envelope.plan, data.dataset.cohort.weights.is_some())?;
         notes.extend(bundle.version_notes(&router));
-        let design = training_design(bundle, &data.dataset, &router)?;
+        let design = training_design(bundle, &data.dataset, &router, monitor)?;
         let folder = CacheFolder::open(&request.bundle.join(CACHES), bundle)?;
         let caches = cache::fetch(bundle, runtime.prediction_cache.as_ref(), folder.as_ref())?;
         let roster = Roster::new(&data.dataset, &bundle.settings.reducer, &router)?;

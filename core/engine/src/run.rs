@@ -51,7 +51,7 @@ impl Run {
         Self::spawn(runtime.is_hosted() || inputs.provided.is_some(), spec.threads, move |monitor, meter| {
             let folder = spec.out.as_deref().map(|path| RunFolder::claim(path, spec.force)).transpose()?;
             let started = Instant::now();
-            let job = Job::prepare(&spec, &inputs, &runtime)?;
+            let job = Job::prepare(&spec, &inputs, &runtime, monitor)?;
             drop(inputs);
             let load = started.elapsed().as_secs_f64();
             let journal = folder.as_ref().map(RunFolder::journal);
@@ -70,7 +70,7 @@ impl Run<ShardResult> {
     pub fn start_shard(shard: Shard, spec: JobSpec, inputs: Inputs, runtime: Runtime) -> Result<Self> {
         spec.check_options(&["shard"])?;
         Self::spawn(runtime.is_hosted() || inputs.provided.is_some(), spec.threads, move |monitor, meter| {
-            let job = Job::prepare(&spec, &inputs, &runtime)?;
+            let job = Job::prepare(&spec, &inputs, &runtime, monitor)?;
             drop(inputs);
             search::run_shard(&job, &shard, monitor, meter)
         })

@@ -3,7 +3,7 @@
 use outfold_data::{Features, Matrix, Result};
 use outfold_engine::artifact::Saved;
 use outfold_engine::controller::{
-    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Operator, Params, TrainedChain,
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Monitor, Operator, Params, TrainedChain,
 };
 use outfold_engine::language::{Catalogue, Listing};
 
@@ -66,7 +66,8 @@ impl Controller for Builtin {
         targets: Option<&Matrix>,
         unit_of_row: &[u32],
         count: usize,
+        monitor: &Monitor,
     ) -> Result<Vec<u32>> {
-        spread::order(&features.joined(), targets, unit_of_row, count)
+        spread::order(&features.joined(), targets, unit_of_row, count, monitor)
     }
 }

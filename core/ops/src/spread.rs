@@ -1,12 +1,19 @@
 //! The Kennard-Stone and SPXY orders, without a table of distances.
 
 use outfold_data::{Error, Matrix, Result};
+use outfold_engine::controller::Monitor;
 use rayon::prelude::*;
 
 use crate::stats::{magnitude, squared_distance};
 
 /// See `Controller::spread_order`. Ties go to the lowest unit.
-pub fn order(x: &Matrix, targets: Option<&Matrix>, unit_of_row: &[u32], count: usize) -> Result<Vec<u32>> {
+pub fn order(
+    x: &Matrix,
+    targets: Option<&Matrix>,
+    unit_of_row: &[u32],
+    count: usize,
+    monitor: &Monitor,
+) -> Result<Vec<u32>> {
     let units = unit_of_row.iter().max().map_or(0, |&last| last as usize + 1);
     if count > units || [x].into_iter().chain(targets).any(|space| space.rows() != unit_of_row.len()) {
         return Err(Error::internal("the units to order do not match the rows"));
@@ -17,14 +24,16 @@ pub fn order(x: &Matrix, targets: Option<&Matrix>, unit_of_row: &[u32], count: u
     let spaces: Vec<Matrix> = [x].into_iter().chain(targets).map(|rows| means(rows, unit_of_row, units)).collect();
     let euclidean = |space: &Matrix, a, b| squared_distance(space.row(a), space.row(b)).sqrt();
     // SPXY adds the distances in both spaces, each as a share of its largest.
-    let diameter = |space| furthest_pair(units, |a, b| euclidean(space, a, b)).0.max(f64::MIN_POSITIVE);
+    let diameter = |space| furthest_pair(units, monitor, |a, b| euclidean(space, a, b)).0.max(f64::MIN_POSITIVE);
     let diameters: Vec<f64> = if targets.is_some() { spaces.iter().map(diameter).collect() } else { vec![1.0] };
     let distance = |a, b| spaces.iter().zip(&diameters).map(|(space, most)| euclidean(space, a, b) / most).sum();
 
-    let (_, first) = furthest_pair(units, distance);
+    let (_, first) = furthest_pair(units, monitor, distance);
+    monitor.check()?;
     let mut chosen = vec![first as u32];
     let mut waiting: Vec<(usize, f64)> = (0..units).filter(|&unit| unit != first).map(|u| (u, f64::MAX)).collect();
     while chosen.len() < count {
+        monitor.check()?;
         let last = chosen[chosen.len() - 1] as usize;
         let gaps = waiting.par_iter_mut().with_min_len(1 + 50_000 / (1 + x.cols()));
         gaps.for_each(|(unit, gap)| *gap = gap.min(distance(last, *unit)));
@@ -48,8 +57,8 @@ fn means(rows: &Matrix, unit_of_row: &[u32], units: usize) -> Matrix {
     means
 }
 
-/// The largest distance, and the lowest unit that is so far from another.
-fn furthest_pair(units: usize, distance: impl Fn(usize, usize) -> f64 + Sync) -> (f64, usize) {
+/// The largest distance, and the lowest unit that is so far from another. Once the run is stopped, it skips the rest.
+fn furthest_pair(units: usize, monitor: &Monitor, distance: impl Fn(usize, usize) -> f64 + Sync) -> (f64, usize) {
     // Two units are no further apart than their distances to a third add up to, which rules out most pairs.
     let reach: Vec<f64> = (0..units).into_par_iter().map(|unit| distance(0, unit)).collect();
     let remote = (0..units).max_by(|&a, &b| reach[a].total_cmp(&reach[b])).unwrap_or(0);
@@ -58,12 +67,24 @@ fn furthest_pair(units: usize, distance: impl Fn(usize, usize) -> f64 + Sync) ->
         (a + 1..units).filter(|&b| reach[a] + reach[b] >= at_least).map(|b| distance(a, b)).fold(0.0, f64::max)
     };
     let further = |a: (f64, usize), b: (f64, usize)| if b.0 > a.0 { b } else { a };
-    (0..units).into_par_iter().map(|unit| (furthest(unit), unit)).reduce_with(further).unwrap_or_default()
+    let wanted = (0..units).into_par_iter().filter(|_| monitor.check().is_ok());
+    wanted.map(|unit| (furthest(unit), unit)).reduce_with(further).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn order(x: &Matrix, targets: Option<&Matrix>, units: &[u32], count: usize) -> Result<Vec<u32>> {
+        super::order(x, targets, units, count, &Monitor::default())
+    }
+
+    #[test]
+    fn a_cancelled_run_gets_no_order() {
+        let (x, monitor) = (Matrix::column_vector(vec![0.0, 1.0, 3.0]), Monitor::default());
+        monitor.cancel();
+        assert_eq!(super::order(&x, Some(&x), &[0, 1, 2], 3, &monitor).unwrap_err().code, "cancelled");
+    }
 
     #[test]
     fn units_stand_at_their_mean_and_ties_go_to_the_lowest() {

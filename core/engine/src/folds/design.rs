@@ -7,6 +7,7 @@ use outfold_data::{Cohort, Dataset, Error, Result, Targets};
 
 use super::split::Dealer;
 use super::{Fold, FoldSet, Samples, all_samples};
+use crate::controller::Monitor;
 use crate::host::Router;
 use crate::settings::{Settings, Splitter};
 
@@ -39,8 +40,8 @@ pub struct Nesting {
 }
 
 impl<'a> Design<'a> {
-    pub fn new(dataset: &'a Dataset, settings: &Settings, router: &'a Router) -> Result<Self> {
-        let dealer = Dealer { dataset, router, seed: settings.seed };
+    pub fn new(dataset: &'a Dataset, settings: &Settings, router: &'a Router, monitor: &'a Monitor) -> Result<Self> {
+        let dealer = Dealer { dataset, router, monitor, seed: settings.seed };
         let cohort = &dataset.cohort;
         let mut notes = Vec::new();
         let (universe, holdout) = match &settings.holdout {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 use outfold_data::{Cohort, Dataset, Error, Matrix, Reducer, ReducerKind, Result};
 
 use super::{Fold, FoldSet, NamedFold, Samples, samples_of};
-use crate::controller::{Controller, Params, fit_seed};
+use crate::controller::{Controller, Monitor, Params, fit_seed};
 use crate::host::{OperatorKind, Router};
 use crate::progress::Phase;
 use crate::settings::{Share, Splitter};
@@ -25,6 +25,7 @@ type Unit = Vec<u32>;
 pub struct Dealer<'a> {
     pub dataset: &'a Dataset,
     pub router: &'a Router,
+    pub monitor: &'a Monitor,
     pub seed: u64,
 }
 
@@ -171,7 +172,7 @@ impl Dealer<'_> {
         }
         let targets = targets.map(|targets| targets.values.take_rows(&sample_of_row));
         let features = self.dataset.features.take_rows(&rows);
-        let order = self.router.spread_order(&features, targets.as_ref(), &unit_of_row, units.len())?;
+        let order = self.router.spread_order(&features, targets.as_ref(), &unit_of_row, units.len(), self.monitor)?;
         Ok(order.into_iter().map(|unit| unit as usize).collect())
     }
 

@@ -12,7 +12,8 @@ use super::route::{Assignment, Route, Shown};
 use super::{Action, Capability, FitScope, Host, OperatorKind, Partition, RngPolicy, gate};
 use crate::artifact::Saved;
 use crate::controller::{
-    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Operator, Params, Place, TrainedChain, fit_seed,
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Folded, Kind, Monitor, Operator, Params, Place, TrainedChain,
+    fit_seed,
 };
 use crate::graph::{Graph, Step};
 use crate::progress::Phase;
@@ -384,12 +385,13 @@ impl Controller for Router {
         targets: Option<&Matrix>,
         unit_of_row: &[u32],
         count: usize,
+        monitor: &Monitor,
     ) -> Result<Vec<u32>> {
         if features.blocks.iter().any(Block::is_held) {
             let message = "Kennard-Stone and SPXY splits measure distances, and the features stay with the host";
             return Err(Error::validation("needs_features", message, "Use another splitter, or give the folds."));
         }
-        self.on_workers(|| self.built_in.spread_order(features, targets, unit_of_row, count))
+        self.on_workers(|| self.built_in.spread_order(features, targets, unit_of_row, count, monitor))
     }
 }
 

@@ -59,7 +59,7 @@ impl Model {
             let message = "the features stay with a host's provider, so they cannot be permuted";
             return Err(Error::validation("explain_unsupported", message, "Train and explain on tables."));
         }
-        let design = training_design(&self.draft, &data.dataset, &self.router)?;
+        let design = training_design(&self.draft, &data.dataset, &self.router, monitor)?;
         let roster = Roster::new(&data.dataset, &settings.reducer, &self.router)?;
         let trainer = Trainer { graph: &self.graph, roster: &roster, controller: &*self.router, monitor };
         let output = self.graph.nodes.len() - 1;

@@ -7,6 +7,7 @@ use outfold_data::{
 
 use crate::bundle::{Bundle, DataRequirement, oof_edges};
 use crate::cache::{Predictions, UnitBlock};
+use crate::controller::Monitor;
 use crate::execute::{Executor, Refit, Schedule, Scopes, StackInputs, Trainer};
 use crate::folds::{self, Design, Fold, Samples};
 use crate::graph::Graph;
@@ -30,8 +31,13 @@ pub fn training_data(bundle: &Bundle, inputs: &Inputs) -> Result<Loaded> {
 }
 
 /// Deals the folds of a bundle's run again.
-pub fn training_design<'a>(bundle: &Bundle, dataset: &'a Dataset, router: &'a Router) -> Result<Design<'a>> {
-    let design = Design::new(dataset, &bundle.settings, router)?;
+pub fn training_design<'a>(
+    bundle: &Bundle,
+    dataset: &'a Dataset,
+    router: &'a Router,
+    monitor: &'a Monitor,
+) -> Result<Design<'a>> {
+    let design = Design::new(dataset, &bundle.settings, router, monitor)?;
     fingerprint::check_match("folds", &bundle.model.origin.fingerprints.folds, &folds::fingerprint(&design.outer))?;
     Ok(design)
 }

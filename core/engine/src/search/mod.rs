@@ -100,7 +100,7 @@ impl<'a> Search<'a> {
     fn new(job: &'a Job, roster: &'a Roster<'a>, monitor: &'a Monitor, meter: &'a Meter) -> Result<Self> {
         let scorer = Scorer::new(roster, job.settings.level)?;
         let judge = Judge::new(&job.metric, roster.targets(), &job.router)?;
-        let design = Design::new(&job.data.dataset, &job.settings, &job.router)?;
+        let design = Design::new(&job.data.dataset, &job.settings, &job.router, monitor)?;
         let outputs: Vec<NodeId> = job.space.candidates.iter().map(|candidate| candidate.output).collect();
         let schedule = schedule(job, &job.space.graph, &outputs)?;
 

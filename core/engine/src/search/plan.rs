@@ -118,8 +118,9 @@ pub(super) fn planned<T: Send + Sync + 'static>(
 ) -> Result<(T, Vec<String>)> {
     spec.check_options(&["shards"])?;
     gate::drive(runtime.is_hosted() || inputs.provided.is_some(), spec.threads, || {
-        let job = Job::prepare(spec, inputs, runtime)?;
-        let (roster, monitor, meter) = (job.roster(&job.data.dataset)?, Monitor::default(), Meter::default());
+        let (monitor, meter) = (Monitor::default(), Meter::default());
+        let job = Job::prepare(spec, inputs, runtime, &monitor)?;
+        let roster = job.roster(&job.data.dataset)?;
         let search = Search::new(&job, &roster, &monitor, &meter)?;
         let shards = spec.shards.map_or(Vec::new(), |most| search.shards(most.get()));
         let fits = [search.fits_needed(), search.fits_unshared()];

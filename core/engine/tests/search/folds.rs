@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use outfold_data::{Cohort, Dataset, Features, Labels, Matrix, Result, Targets};
+use outfold_engine::controller::Monitor;
 use outfold_engine::folds::{Design, Fold, FoldSet, Samples, all_samples, samples_of};
 use outfold_engine::host::Router;
 use outfold_engine::settings::Settings;
@@ -37,7 +38,8 @@ fn timed(units: &[u32]) -> Dataset {
 
 fn design(dataset: &Dataset, settings: Value) -> Result<Design<'_>> {
     static ROUTER: LazyLock<Router> = LazyLock::new(|| Router::new(Arc::new(Builtin), &[], None).unwrap());
-    Design::new(dataset, &serde_json::from_value::<Settings>(settings).unwrap(), &ROUTER)
+    static MONITOR: LazyLock<Monitor> = LazyLock::new(Monitor::default);
+    Design::new(dataset, &serde_json::from_value::<Settings>(settings).unwrap(), &ROUTER, &MONITOR)
 }
 
 fn k_fold(folds: usize, stratified: bool) -> Value {

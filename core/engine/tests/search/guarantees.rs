@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use outfold_data::{Features, Matrix, Result};
 use outfold_engine::artifact::Saved;
 use outfold_engine::controller::{
-    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Kind, Operator, Params, fit_seed,
+    Batch, Controller, Deliver, Diagnostics, Fit, Fitted, Kind, Monitor, Operator, Params, fit_seed,
 };
 use outfold_engine::model::Model;
 use outfold_engine::runtime::Runtime;
@@ -194,8 +194,9 @@ impl Controller for Plain {
         targets: Option<&Matrix>,
         units: &[u32],
         count: usize,
+        monitor: &Monitor,
     ) -> Result<Vec<u32>> {
-        Builtin.spread_order(features, targets, units, count)
+        Builtin.spread_order(features, targets, units, count, monitor)
     }
 }
 

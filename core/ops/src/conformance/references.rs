@@ -54,8 +54,9 @@ fn operators_match_their_references() {
 fn spread_orders_match_their_definitions() {
     for data in ["spectra", "table"].map(Data::named) {
         let (features, targets) = (data.problem("all", false).features, Matrix::from_rows(2, &data.targets));
+        let monitor = &Default::default();
         let units: Vec<u32> = (0..targets.rows() as u32).collect();
-        assert_eq!(Builtin.spread_order(&features, None, &units, units.len()).unwrap(), data.kennard_stone);
-        assert_eq!(Builtin.spread_order(&features, Some(&targets), &units, units.len()).unwrap(), data.spxy);
+        assert_eq!(Builtin.spread_order(&features, None, &units, units.len(), monitor).unwrap(), data.kennard_stone);
+        assert_eq!(Builtin.spread_order(&features, Some(&targets), &units, units.len(), monitor).unwrap(), data.spxy);
     }
 }
