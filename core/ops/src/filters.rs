@@ -7,7 +7,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use crate::linalg::{centred, column_means, column_variances, product, view};
 use crate::operator::{Filter, Parameters, Training, infeasible, require};
-use crate::principal::Principal;
+use crate::principal::{Principal, Wanted};
 use crate::stats::{MAD_TO_DEVIATION, median_deviation, quantile, require_moderate, squared_distance};
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -162,7 +162,7 @@ impl<const DEFAULT_METHOD: usize> Filter for SpectralOutliers<DEFAULT_METHOD> {
         let mahalanobis = self.method == Statistic::Mahalanobis;
         let count = self.n_components.unwrap_or(if mahalanobis { 20 } else { 10 });
         // One more than is used shows whether a residual is left.
-        let Principal { means, axes, mut squares } = Principal::new(x, |_| count.saturating_add(1))?;
+        let Principal { means, axes, mut squares } = Principal::new(x, Wanted::Count(count.saturating_add(1)))?;
         let Ok(distribution) = ChiSquared::new(squares.len().min(count) as f64) else {
             return Err(infeasible("the training rows are all alike, so none is an outlier", "Remove the filter."));
         };

@@ -2,13 +2,17 @@
 
 mod augmenters;
 mod builtin;
+mod centred;
+mod cholesky;
 #[cfg(test)]
 mod conformance;
 mod domain;
+mod elementary;
 mod filters;
 mod fitted;
 pub mod folded;
 mod fused;
+mod krylov;
 pub mod linalg;
 pub mod linear;
 mod models;

@@ -1,5 +1,7 @@
 //! Dense linear algebra on [`Matrix`]. No result depends on the number of threads.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::solvers::Svd;
@@ -8,6 +10,7 @@ use outfold_data::{Matrix, Result};
 use rayon::prelude::*;
 
 use crate::operator::infeasible;
+use crate::parallel::{bands_for, for_column_bands, sum_bands};
 
 /// The cells that one task of a row-wise loop takes.
 const TASK_CELLS: usize = 1 << 15;
@@ -50,6 +53,32 @@ pub fn multiply(out: MatMut<f64>, accumulate: Accum, a: MatRef<f64>, b: MatRef<f
 pub fn product(a: MatRef<f64>, b: MatRef<f64>) -> Matrix {
     let mut out = Matrix::zeros(a.nrows(), b.ncols());
     multiply(view_mut(&mut out), Accum::Replace, a, b);
+    out
+}
+
+/// [`product`] on every thread, cut along its longest side.
+pub fn large_product(a: MatRef<f64>, b: MatRef<f64>) -> Matrix {
+    let (rows, depth, cols) = (a.nrows(), a.ncols(), b.ncols());
+    let (longest, shortest) = (rows.max(depth).max(cols), rows.min(depth).min(cols));
+    // A cell that is read from memory costs about as much as 32 products.
+    let bands = bands_for(rows * depth * cols / shortest.clamp(1, 32)).min(1 << (longest / 96).max(1).ilog2());
+    if bands == 1 || depth > 4 * rows.max(cols) {
+        return sum_bands(depth, bands, (rows, cols), &|band, out| {
+            multiply(view_mut(out), Accum::Replace, a.get(.., band.clone()), b.get(band, ..));
+        });
+    }
+    let mut out = Matrix::zeros(rows, cols);
+    if cols > rows {
+        for_column_bands(view_mut(&mut out), cols.div_ceil(bands), &|first, out| {
+            let b = b.subcols(first, out.ncols());
+            multiply(out, Accum::Replace, a, b);
+        });
+    } else {
+        for_column_bands(view_mut(&mut out).transpose_mut(), rows.div_ceil(bands), &|first, out| {
+            let a = a.subrows(first, out.ncols());
+            multiply(out.transpose_mut(), Accum::Replace, a, b);
+        });
+    }
     out
 }
 
@@ -98,10 +127,28 @@ pub fn kernel(x: &Matrix) -> Matrix {
 }
 
 fn symmetric_product(a: MatRef<f64>) -> Matrix {
-    let mut out = Matrix::zeros(a.ncols(), a.ncols());
-    add_lower_gram(&mut out, a);
+    sum_grams(a.nrows(), a.ncols(), &|band, out| add_lower_gram(out, a.get(band, ..)))
+}
+
+/// The Gram matrix of so many rows and columns, to whose lower triangle `add` adds a band of rows.
+pub(crate) fn sum_grams(rows: usize, cols: usize, add: &(dyn Fn(Range<usize>, &mut Matrix) + Sync)) -> Matrix {
+    // Each band has a sum of its own, so many bands pay only if they are tall.
+    let most = (rows / (4 * cols).max(1)).max(if cols > 512 { 1 } else { 2 });
+    let mut out = sum_bands(rows, bands_for(rows * cols * cols / 64).min(1 << most.ilog2()), (cols, cols), add);
     mirror(&mut out);
     out
+}
+
+pub fn trace(x: &Matrix) -> f64 {
+    (0..x.rows()).map(|at| x.row(at)[at]).sum()
+}
+
+/// Gives the kernel of centred rows the eigenvalue `size` along `null`, in which centring left it none.
+pub fn fill_null(kernel: &mut Matrix, null: &[f64], size: f64) {
+    let factor = size / dot(null, null);
+    for (row, entry) in null.iter().enumerate().filter(|(_, entry)| **entry != 0.0) {
+        add_scaled(kernel.row_mut(row), factor * entry, null);
+    }
 }
 
 /// The eigenvalues of a symmetric matrix, largest first, and its eigenvectors as rows in the same order.
@@ -174,6 +221,9 @@ pub fn sum_pairs(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     for (&a, &b) in a_rest.iter().zip(b_rest) {
         total += term(a, b);
     }
+    if a.is_empty() {
+        return total;
+    }
     // Opaque, or the compiler narrows the loop above to suit this sum.
     let lanes = std::hint::black_box(lanes);
     let [a, b, c, d] = std::array::from_fn(|at| (lanes[at] + lanes[at + 8]) + (lanes[at + 4] + lanes[at + 12]));
@@ -216,14 +266,32 @@ pub fn total_weight(rows: usize, weights: Option<&[f64]>) -> f64 {
     weights.map_or(rows as f64, sum)
 }
 
+/// The sum of the vectors, so long, that `add` adds for each row of `x` by its index, in parallel.
+///
+/// Mark the closure `#[inline(always)]` so that it is [`vectorized`].
+pub fn sum_rows(x: &Matrix, len: usize, add: impl Fn(usize, &mut [f64]) + Sync) -> Vec<f64> {
+    let totals = sum_bands(x.rows(), bands_for(x.values().len()), (1, len), &|band, totals| {
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in band {
+                    add(row, totals.values_mut());
+                }
+            },
+        );
+    });
+    totals.into_values()
+}
+
 /// The weighted mean over rows of a `term` of each value's offset from its column's origin.
-fn mean_about(x: &Matrix, weights: Option<&[f64]>, origin: &[f64], term: impl Fn(f64) -> f64) -> Vec<f64> {
-    let mut totals = vec![0.0; x.cols()];
-    vectorized(
+fn mean_about(x: &Matrix, weights: Option<&[f64]>, origin: &[f64], term: impl Fn(f64) -> f64 + Sync) -> Vec<f64> {
+    let mut totals = sum_rows(
+        x,
+        x.cols(),
         #[inline(always)]
-        || {
-            for row in 0..x.rows() {
-                let weight = weights.map_or(1.0, |weights| weights[row]);
+        |row, totals| {
+            let weight = weights.map_or(1.0, |weights| weights[row]);
+            if weight != 0.0 {
                 for ((total, value), origin) in totals.iter_mut().zip(x.row(row)).zip(origin) {
                     *total += weight * term(value - origin);
                 }

@@ -88,7 +88,7 @@ impl RowMap for Matrix {
     }
 }
 
-/// A map whose every output weighs a run of neighbouring inputs: a filter, a crop or an interpolation.
+/// A map whose every output weighs a run of neighbouring inputs: a filter or a crop.
 pub struct Banded {
     width: usize,
     /// The outputs that slide `taps` along the input, from input `start` on.

@@ -1,9 +1,13 @@
 //! Singular values and principal axes.
 
+use std::cell::LazyCell;
+
 use outfold_data::{Matrix, Result};
 
+use crate::centred::Centred;
+use crate::krylov::leading_eigen;
 use crate::linalg::{
-    self, centred, column_means, dot, product, singular_noise, symmetric_eigen, thin_svd, to_matrix, view,
+    self, centred, column_means, dot, large_product, singular_noise, sum, symmetric_eigen, thin_svd, to_matrix, view,
 };
 use crate::stats::require_moderate;
 
@@ -11,6 +15,31 @@ use crate::stats::require_moderate;
 pub fn singular_axes(x: &Matrix) -> Result<(Vec<f64>, Matrix)> {
     let svd = thin_svd(x)?;
     Ok((svd.S().column_vector().iter().copied().collect(), to_matrix(svd.V().transpose())))
+}
+
+/// How many axes to find.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Count(usize),
+    /// The fewest that explain more than this share of the variance.
+    Share(f64),
+}
+
+impl Wanted {
+    /// Takes the sums of squares along the axes.
+    fn count(self, squares: &[f64]) -> usize {
+        match self {
+            Self::Count(count) => count,
+            Self::Share(share) => {
+                let mut missing = share * sum(squares);
+                let falls_short = |square: &&f64| {
+                    missing -= **square;
+                    missing >= 0.0
+                };
+                1 + squares.iter().take_while(falls_short).count()
+            }
+        }
+    }
 }
 
 /// The directions in which the rows vary most.
@@ -23,25 +52,26 @@ pub struct Principal {
 }
 
 impl Principal {
-    /// `wanted` says how many axes to find, given the sums of squares along all of them.
-    pub fn new(x: &Matrix, wanted: impl Fn(&[f64]) -> usize) -> Result<Self> {
+    pub fn new(x: &Matrix, wanted: Wanted) -> Result<Self> {
         require_moderate(x.values())?;
         let means = column_means(x, None);
-        let x = centred(x, None, &means);
+        let z = LazyCell::new(|| centred(x, None, &means));
         let wide = x.cols() > x.rows();
-        let (mut squares, mut vectors) = symmetric_eigen(&if wide { linalg::kernel(&x) } else { linalg::gram(&x) })?;
+        let products = if wide { linalg::kernel(&z) } else { Centred { x, weights: None, means: &means }.gram() };
+        let leading = if let Wanted::Count(count) = wanted { leading_eigen(&products, count) } else { None };
+        let (mut squares, mut vectors) = leading.map_or_else(|| symmetric_eigen(&products), Ok)?;
         let top = squares.first().copied().unwrap_or(0.0);
         // Products of the data are quick, but they square its condition number.
-        let precise = squares.iter().take(wanted(&squares)).all(|&square| square > 1e-7 * top);
+        let precise = squares.iter().take(wanted.count(&squares)).all(|&square| square > 1e-7 * top);
         if !precise {
-            (squares, vectors) = singular_axes(&x)?;
+            (squares, vectors) = singular_axes(&z)?;
             squares.iter_mut().for_each(|value| *value *= *value);
         }
-        let level = singular_noise(&x, top.sqrt(), (x.rows() as f64 * dot(&means, &means)).sqrt());
-        squares.truncate(wanted(&squares));
+        let level = singular_noise(x, top.sqrt(), (x.rows() as f64 * dot(&means, &means)).sqrt());
+        squares.truncate(wanted.count(&squares));
         squares.retain(|square| square.sqrt() > level);
         let vectors = view(&vectors).subrows(0, squares.len());
-        let mut axes = if wide && precise { product(vectors, view(&x)) } else { to_matrix(vectors) };
+        let mut axes = if wide && precise { large_product(vectors, view(&z)) } else { to_matrix(vectors) };
         for row in 0..axes.rows() {
             let axis = axes.row_mut(row);
             let largest =

@@ -7,10 +7,10 @@ use faer::linalg::householder::{
     apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect_back,
     apply_block_householder_sequence_transpose_on_the_left_in_place_with_conj as reflect,
 };
-use faer::linalg::solvers::{Llt, Solve};
-use faer::{Conj, Mat, Par, Side};
+use faer::{Conj, Mat, Par};
 use outfold_data::{Matrix, Result};
 
+use crate::cholesky::Cholesky;
 use crate::linalg::{too_large, view, view_mut};
 
 /// A tridiagonal form costs about so many Cholesky factors.
@@ -23,7 +23,7 @@ pub(crate) fn solve_groups(alphas: &[f64]) -> impl Iterator<Item = &[f64]> {
 }
 
 pub(crate) enum Shifted<'a> {
-    Cholesky(Llt<f64>),
+    Cholesky(Cholesky),
     /// `A = Q T Qᵀ`, the first stage of an eigendecomposition, after which each alpha takes linear time.
     Tridiagonal {
         packed: Mat<f64>,
@@ -34,11 +34,10 @@ pub(crate) enum Shifted<'a> {
 
 impl<'a> Shifted<'a> {
     pub fn new(system: &Matrix, alphas: &'a [f64]) -> Result<Self> {
-        let (mut packed, size) = (view(system).transpose().to_owned(), system.rows());
         if let [alpha] = alphas {
-            (0..size).for_each(|at| packed[(at, at)] += alpha);
-            return packed.llt(Side::Lower).map(Self::Cholesky).map_err(|_| too_large());
+            return Cholesky::new(system.clone(), *alpha).map(Self::Cholesky).ok_or_else(too_large);
         }
+        let (mut packed, size) = (view(system).transpose().to_owned(), system.rows());
         let mut reflectors = Mat::zeros(BLOCK, size - 1);
         let mut memory = MemBuffer::new(tridiag_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
         let stack = MemStack::new(&mut memory);
@@ -49,10 +48,7 @@ impl<'a> Shifted<'a> {
     /// Solves for each row. The rows are dealt to the alphas in equal runs.
     pub fn solve(&self, mut rows: Matrix) -> Matrix {
         let (packed, reflectors, alphas) = match self {
-            Self::Cholesky(factor) => {
-                factor.solve_in_place(view_mut(&mut rows).transpose_mut());
-                return rows;
-            }
+            Self::Cholesky(factor) => return factor.solve(rows),
             Self::Tridiagonal { packed, reflectors, alphas } => (packed, reflectors.as_ref(), alphas),
         };
         let (count, rest) = (rows.rows(), rows.cols() - 1);
@@ -72,7 +68,7 @@ impl<'a> Shifted<'a> {
 }
 
 /// Elimination without pivoting, which is stable for a positive definite matrix.
-fn solve_tridiagonal(diagonal: &[f64], beside: &[f64], alpha: f64, x: &mut [f64]) {
+pub(crate) fn solve_tridiagonal(diagonal: &[f64], beside: &[f64], alpha: f64, x: &mut [f64]) {
     let mut pivots: Vec<f64> = diagonal.iter().map(|value| value + alpha).collect();
     for (at, beside) in beside.iter().enumerate() {
         let ratio = beside / pivots[at];

@@ -3,6 +3,7 @@
 mod contract;
 mod folded;
 mod hard_problems;
+mod large_problems;
 mod manual;
 mod references;
 

@@ -1,20 +1,27 @@
 //! Ridge regression in the feature space of a kernel.
 
-use faer::Side;
-use faer::linalg::solvers::Solve;
+use std::borrow::Cow;
+
+use faer::{Accum, MatMut};
 use outfold_data::{Arrays, Matrix, Result};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::linalg::{self, centred, column_means, dot, map_rows, product, sum_pairs, to_matrix, too_large, view};
+use crate::cholesky::Cholesky;
+use crate::elementary::decay;
+use crate::krylov::solve_shifted;
+use crate::linalg::{
+    self, centred, column_means, dot, map_rows, multiply, product, sum_pairs, to_matrix, too_large, vectorized, view,
+};
 use crate::operator::{Model, Parameters, Training, infeasible, require};
-use crate::stats::require_moderate;
+use crate::stats::{largest, require_moderate};
 
 /// Their kernel matrix takes 3.2 GB.
 const MOST_ROWS: usize = 20_000;
-const ROWS_AT_ONCE: usize = 256;
+/// A factorisation costs about as much as one product with a vector for each so many rows.
+const ROWS_PER_PRODUCT: usize = 40;
 /// From so many alphas on, one eigendecomposition is cheaper than a factorisation for each.
 const LONG_PATH: usize = 24;
 
@@ -68,39 +75,92 @@ impl Parameters for KernelRidge {
     }
 }
 
+/// Rows as a kernel takes them.
+struct Points<'a> {
+    rows: Cow<'a, Matrix>,
+    squares: Matrix,
+}
+
+impl<'a> Points<'a> {
+    fn new(x: &'a Matrix, origin: Option<&[f64]>) -> Self {
+        let rows = origin.map_or(Cow::Borrowed(x), |origin| Cow::Owned(centred(x, None, origin)));
+        let squares = map_rows(
+            &rows,
+            1,
+            #[inline(always)]
+            |row, out| out[0] = dot(row, row),
+        );
+        Self { rows, squares }
+    }
+}
+
+/// How many of so many rows make one task.
+fn band_height(rows: usize) -> usize {
+    (rows / 8).clamp(1, 192).next_multiple_of(48)
+}
+
 impl KernelRidge {
-    /// The kernel between each row of `new` and each row of `known`.
-    fn between(&self, new: &Matrix, known: &Matrix) -> Result<Matrix> {
-        let gamma = self.gamma.unwrap_or(1.0 / known.cols() as f64);
-        let squares = |x: &Matrix| x.iter_rows().map(|row| dot(row, row)).collect::<Vec<_>>();
-        let of_products = |new: &Matrix, known: &Matrix, kernel: &dyn Fn(f64, f64, f64) -> f64| {
-            let (mut cells, known_squares) = (product(view(new), view(known).transpose()), squares(known));
-            for (row, own) in squares(new).into_iter().enumerate() {
-                let cells = cells.row_mut(row).iter_mut().zip(&known_squares);
-                cells.for_each(|(cell, &other)| *cell = kernel(*cell, own, other));
+    /// Distances taken from products lose the digits that the rows have in common, so those are taken out.
+    fn origin(&self, known: &Matrix) -> Option<Vec<f64>> {
+        (self.kernel == Kernel::Rbf).then(|| column_means(known, None))
+    }
+
+    /// Fills a row of `cells` for each new row from `first` on, with its kernel with each known row from `from` on.
+    fn fill(&self, (new, first): (&Points, usize), (known, from): (&Points, usize), cells: &mut [f64]) -> Result<()> {
+        let (width, gamma) = (known.rows.rows(), self.gamma.unwrap_or(1.0 / known.rows.cols() as f64));
+        let height = cells.len() / width;
+        if self.kernel != Kernel::Laplacian {
+            let out = MatMut::from_row_major_slice_mut(&mut *cells, height, width).get_mut(.., from..);
+            let (new, known) = (view(&new.rows).subrows(first, height), view(&known.rows).get(from.., ..));
+            multiply(out, Accum::Replace, new, known.transpose());
+        }
+        for (cells, row) in cells.chunks_exact_mut(width).zip(first..) {
+            let (cells, own) = (&mut cells[from..], new.squares.values()[row]);
+            let pairs = cells.iter_mut().zip(&known.squares.values()[from..]);
+            vectorized(
+                #[inline(always)]
+                || match self.kernel {
+                    Kernel::Linear => {}
+                    Kernel::Poly => pairs.for_each(|(ab, _)| *ab = (gamma * *ab + self.coef0).powi(self.degree as i32)),
+                    Kernel::Sigmoid => pairs.for_each(|(ab, _)| *ab = (gamma * *ab + self.coef0).tanh()),
+                    Kernel::Cosine => {
+                        pairs.for_each(|(ab, bb)| *ab = if *ab == 0.0 { 0.0 } else { *ab / own.sqrt() / bb.sqrt() })
+                    }
+                    Kernel::Rbf => {
+                        for (ab, bb) in pairs {
+                            *ab = decay(gamma * (own + bb - 2.0 * *ab).max(0.0));
+                        }
+                    }
+                    Kernel::Laplacian => {
+                        for ((cell, _), other) in pairs.zip(from..) {
+                            *cell = decay(
+                                gamma * sum_pairs(new.rows.row(row), known.rows.row(other), |a, b| (a - b).abs()),
+                            );
+                        }
+                    }
+                },
+            );
+            if !largest(cells).is_finite() {
+                return Err(too_large());
             }
-            cells
-        };
-        let cells = match self.kernel {
-            Kernel::Linear => product(view(new), view(known).transpose()),
-            Kernel::Poly => of_products(new, known, &|ab, _, _| (gamma * ab + self.coef0).powi(self.degree as i32)),
-            Kernel::Sigmoid => of_products(new, known, &|ab, _, _| (gamma * ab + self.coef0).tanh()),
-            Kernel::Cosine => {
-                of_products(new, known, &|ab, aa, bb| if ab == 0.0 { 0.0 } else { ab / aa.sqrt() / bb.sqrt() })
-            }
-            Kernel::Rbf => {
-                // Distances taken from products lose the digits that the rows have in common.
-                let means = column_means(known, None);
-                let (new, known) = (centred(new, None, &means), centred(known, None, &means));
-                of_products(&new, &known, &|ab, aa, bb| (-gamma * (aa + bb - 2.0 * ab).max(0.0)).exp())
-            }
-            Kernel::Laplacian => map_rows(new, known.rows(), |row, out| {
-                for (cell, other) in out.iter_mut().zip(known.iter_rows()) {
-                    *cell = (-gamma * sum_pairs(row, other, |a, b| (a - b).abs())).exp();
-                }
-            }),
-        };
-        if cells.values().iter().all(|cell| cell.is_finite()) { Ok(cells) } else { Err(too_large()) }
+        }
+        Ok(())
+    }
+
+    /// The upper triangle of the kernel matrix, with its rows and columns times the roots of their weights.
+    fn system(&self, x: &Matrix, training: Training) -> Result<Matrix> {
+        let (points, height) = (Points::new(x, self.origin(x).as_deref()), band_height(x.rows()));
+        let mut system = Matrix::zeros(x.rows(), x.rows());
+        let bands = system.values_mut().par_chunks_mut(height * x.rows()).with_max_len(1).enumerate();
+        bands.try_for_each(|(band, cells)| {
+            training.monitor.check()?;
+            self.fill((&points, band * height), (&points, band * height), cells)
+        })?;
+        let roots: Vec<f64> = training.weights.into_iter().flatten().map(|weight| weight.sqrt()).collect();
+        for (row, own) in roots.iter().enumerate() {
+            system.row_mut(row).iter_mut().zip(&roots).skip(row).for_each(|(cell, other)| *cell *= own * other);
+        }
+        Ok(system)
     }
 
     /// For each alpha, the weight of each training row in each target's prediction.
@@ -110,45 +170,59 @@ impl KernelRidge {
             return Err(infeasible(message, "Use Ridge, KNeighborsRegressor or RandomForestRegressor."));
         }
         require_moderate(x.values())?;
-        let root = |row: usize| training.weights.map_or(1.0, |weights| weights[row].sqrt());
         let weighted = |values: &Matrix| centred(values, training.weights, &vec![0.0; values.cols()]);
-        let mut kernel = self.between(x, x)?;
-        for row in (0..x.rows()).filter(|_| training.weights.is_some()) {
-            kernel.row_mut(row).iter_mut().enumerate().for_each(|(col, cell)| *cell *= root(row) * root(col));
-        }
-        let y = weighted(training.y);
-        let rounding = f64::EPSILON * (0..x.rows()).map(|row| kernel.row(row)[row].abs()).sum::<f64>();
+        let transposed = |values: &Matrix| to_matrix(view(values).transpose());
+        let (system, y) = (self.system(x, training)?, transposed(&weighted(training.y)));
+        let rounding = f64::EPSILON * (0..x.rows()).map(|row| system.row(row)[row].abs()).sum::<f64>();
+        let patience = x.rows() / ROWS_PER_PRODUCT / y.rows();
+        let by_target = y.iter_rows().map(|y| solve_shifted(&system, y, alphas, patience, training.monitor));
+        let by_target = by_target.collect::<Result<Vec<_>>>()?;
+        let iterated = |at: usize| by_target.iter().map(|path| path[at].as_ref()).collect::<Option<Vec<_>>>();
+        let unsolved = (0..alphas.len()).filter(|&at| iterated(at).is_none()).count();
         let mut eigen = None;
-        let mut duals = Vec::new();
-        for &alpha in alphas {
+        let mut solve = |at: usize, alpha: f64| {
             training.monitor.check()?;
-            let factor = (alphas.len() < LONG_PATH && alpha > rounding).then(|| {
-                let mut shifted = kernel.clone();
-                (0..x.rows()).for_each(|row| shifted.row_mut(row)[row] += alpha);
-                view(&shifted).transpose().llt(Side::Lower)
-            });
-            if let Some(Ok(factor)) = factor {
-                duals.push(weighted(&to_matrix(factor.solve(view(&y)).as_ref())));
-                continue;
+            if alpha > rounding {
+                if let Some(rows) = iterated(at) {
+                    return Ok(Matrix::from_rows(x.rows(), rows));
+                }
+                if unsolved < LONG_PATH
+                    && let Some(factor) = Cholesky::new(system.clone(), alpha)
+                {
+                    return Ok(factor.solve(y.clone()));
+                }
             }
             let (values, vectors) = match &mut eigen {
                 Some(eigen) => eigen,
-                none => none.insert(linalg::symmetric_eigen(&kernel)?),
+                none => none.insert(linalg::symmetric_eigen(&transposed(&system))?),
             };
-            let mut along_axes = product(view(vectors), view(&y));
+            let mut along_axes = product(view(vectors), view(&y).transpose());
             for (axis, value) in values.iter().map(|value| value + alpha).enumerate() {
                 linalg::scale(along_axes.row_mut(axis), if value.abs() > rounding { 1.0 / value } else { 0.0 });
             }
-            duals.push(weighted(&product(view(vectors).transpose(), view(&along_axes))));
-        }
-        Ok(duals)
+            Ok(product(view(&along_axes).transpose(), view(vectors)))
+        };
+        alphas
+            .iter()
+            .enumerate()
+            .map(|(at, &alpha)| solve(at, alpha).map(|rows| weighted(&transposed(&rows))))
+            .collect()
     }
 
     fn combine(&self, new: &Matrix, known: &Matrix, duals: &Matrix) -> Result<Matrix> {
-        let rows: Vec<u32> = (0..new.rows() as u32).collect();
-        let part = |rows| Ok(product(view(&self.between(&new.take_rows(rows), known)?), view(duals)));
-        let parts = rows.par_chunks(ROWS_AT_ONCE).map(part).collect::<Result<Vec<_>>>()?;
-        Ok(Matrix::from_rows(duals.cols(), parts.iter().flat_map(Matrix::iter_rows)))
+        if duals.values().is_empty() {
+            return Err(Arrays::inconsistent("duals"));
+        }
+        let (origin, height) = (self.origin(known), band_height(new.rows()));
+        let mut predictions = Matrix::zeros(new.rows(), duals.cols());
+        let [new, known] = [new, known].map(|x| Points::new(x, origin.as_deref()));
+        predictions.values_mut().par_chunks_mut(height * duals.cols()).enumerate().try_for_each(|(band, out)| {
+            let mut cells = Matrix::zeros(out.len() / duals.cols(), duals.rows());
+            self.fill((&new, band * height), (&known, 0), cells.values_mut())?;
+            out.copy_from_slice(product(view(&cells), view(duals)).values());
+            Ok(())
+        })?;
+        Ok(predictions)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Prediction from the nearest training rows.
 
+use faer::Accum;
 use outfold_data::{Arrays, Matrix, Result};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -7,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::classes::indicators;
-use crate::linalg::{add_scaled, centred, column_means, dot, product, sum_pairs, too_large, view};
+use crate::centred::Centred;
+use crate::linalg::{add_scaled, centred, column_means, dot, multiply, sum_pairs, too_large, view, view_mut};
 use crate::operator::{Model, Parameters, Training, infeasible, refuse_weights, require};
 use crate::stats::{require_moderate, squared_distance};
 
-const ROWS_AT_ONCE: usize = 64;
+/// The most new rows, and known rows, in one product.
+const TILE: (usize, usize) = (256, 384);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -107,7 +110,9 @@ impl KNeighbors {
                 None => rows.iter().map(|&row| best_of(row, (0..known.rows()).collect())).collect(),
             }
         };
-        rows.par_chunks(ROWS_AT_ONCE).flat_map_iter(search).collect()
+        // The screen only narrows an exact search, so its tiles may follow the threads.
+        let tasks = rows.len().div_ceil(TILE.0).next_multiple_of(rayon::current_num_threads());
+        rows.par_chunks(rows.len().div_ceil(tasks.max(1)).max(8)).flat_map_iter(search).collect()
     }
 
     fn vote(&self, outcomes: &Matrix, nearest: &[Vec<Neighbor>], count: usize) -> Matrix {
@@ -130,49 +135,78 @@ impl KNeighbors {
 }
 
 /// Rules out most rows by one matrix product, so that only a few distances need to be measured exactly.
-struct Screen {
+struct Screen<'a> {
+    known: &'a Matrix,
     means: Vec<f64>,
-    known: Matrix,
-    squares: Vec<f64>,
 }
 
-impl Screen {
-    fn new(known: &Matrix) -> Self {
-        let means = column_means(known, None);
-        let known = centred(known, None, &means);
-        Self { squares: known.iter_rows().map(|row| dot(row, row)).collect(), means, known }
+impl<'a> Screen<'a> {
+    fn new(known: &'a Matrix) -> Self {
+        Self { known, means: column_means(known, None) }
     }
 
     /// For each new row, every known row that may be among its `count` nearest.
     fn candidates(&self, new: &Matrix, count: usize) -> Vec<Vec<usize>> {
         let new = centred(new, None, &self.means);
-        let products = product(view(&new), view(&self.known).transpose());
         let rounding = 4.0 * f64::EPSILON * (new.cols() + 4) as f64;
-        let shortlist = |(row, products): (&[f64], &[f64])| {
-            let slack = 2.0 * rounding * dot(row, row);
-            // Each kept row has a lower and an upper bound on its squared distance, less the new row's own square.
-            let tighten = |kept: &mut Vec<(f64, f64, usize)>| {
-                let bar = kept.select_nth_unstable_by(count - 1, |a, b| a.1.total_cmp(&b.1)).1.1 + slack;
-                kept.retain(|&(lower, ..)| lower <= bar);
-                bar
-            };
-            let (mut kept, mut bar, mut room) = (Vec::new(), f64::INFINITY, 2 * count + 8);
-            for (at, (product, square)) in products.iter().zip(&self.squares).enumerate() {
-                let (estimate, error) = (square - 2.0 * product, rounding * square);
-                if estimate - error <= bar {
-                    kept.push((estimate - error, estimate + error, at));
-                    if kept.len() >= room {
-                        bar = tighten(&mut kept);
-                        room = room.max(2 * kept.len());
+        let mut lists: Vec<_> =
+            new.iter_rows().map(|row| Shortlist::new(count, 2.0 * rounding * dot(row, row))).collect();
+        let (mut products, mut squares) = (Matrix::zeros(new.rows(), TILE.1.min(self.known.rows())), Vec::new());
+        Centred { x: self.known, weights: None, means: &self.means }.tiles(
+            0..self.known.rows(),
+            TILE.1,
+            |first, tile| {
+                squares.clear();
+                squares.extend(tile.iter_rows().map(|row| dot(row, row)));
+                let out = view_mut(&mut products).subcols_mut(0, tile.rows());
+                multiply(out, Accum::Replace, view(&new), view(tile).transpose());
+                for (list, products) in lists.iter_mut().zip(products.iter_rows()) {
+                    for ((product, square), at) in products.iter().zip(&squares).zip(first..) {
+                        list.offer(square - 2.0 * product, rounding * square, at);
                     }
                 }
+            },
+        );
+        lists.into_iter().map(Shortlist::finish).collect()
+    }
+}
+
+/// The known rows that may be among the `count` nearest of one new row.
+struct Shortlist {
+    count: usize,
+    slack: f64,
+    /// Each has a lower and an upper bound on its squared distance, less the new row's own square.
+    kept: Vec<(f64, f64, usize)>,
+    bar: f64,
+    room: usize,
+}
+
+impl Shortlist {
+    fn new(count: usize, slack: f64) -> Self {
+        Self { count, slack, kept: Vec::new(), bar: f64::INFINITY, room: 2 * count + 8 }
+    }
+
+    #[inline]
+    fn offer(&mut self, estimate: f64, error: f64, row: usize) {
+        if estimate - error <= self.bar {
+            self.kept.push((estimate - error, estimate + error, row));
+            if self.kept.len() >= self.room {
+                self.tighten();
             }
-            if kept.len() > count {
-                tighten(&mut kept);
-            }
-            kept.into_iter().map(|(.., at)| at).collect()
-        };
-        new.iter_rows().zip(products.iter_rows()).map(shortlist).collect()
+        }
+    }
+
+    fn tighten(&mut self) {
+        self.bar = self.kept.select_nth_unstable_by(self.count - 1, |a, b| a.1.total_cmp(&b.1)).1.1 + self.slack;
+        self.kept.retain(|&(lower, ..)| lower <= self.bar);
+        self.room = self.room.max(2 * self.kept.len());
+    }
+
+    fn finish(mut self) -> Vec<usize> {
+        if self.kept.len() > self.count {
+            self.tighten();
+        }
+        self.kept.into_iter().map(|(.., row)| row).collect()
     }
 }
 

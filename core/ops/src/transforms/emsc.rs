@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::linalg::{add_scaled, column_means, dot, map_rows, orthonormal_rows};
 use crate::operator::{Parameters, Training, Transform, infeasible, require, require_width};
-use crate::stats::require_moderate;
+use crate::stats::{largest, require_moderate};
 
 /// Regresses each row on the mean training row and a polynomial in the column's position, then removes the polynomial
 /// and divides by the slope. A row that is a polynomial becomes the polynomial part of that reference.
@@ -40,8 +40,7 @@ fn flatten(polynomials: &Matrix, row: &[f64], out: &mut [f64]) -> bool {
     for polynomial in polynomials.iter_rows() {
         add_scaled(out, -dot(out, polynomial), polynomial);
     }
-    let negligible = 1e-13 * row.iter().fold(0.0, |most, value| value.abs().max(most));
-    out.iter().any(|value| value.abs() > negligible)
+    largest(out) > 1e-13 * largest(row)
 }
 
 impl Transform for Emsc {

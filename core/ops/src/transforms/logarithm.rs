@@ -1,19 +1,36 @@
 //! Logarithms: of intensities, to give absorbance, and of skewed values.
 
+use std::f64::consts::LOG10_E;
+
 use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::elementary::ln;
 use crate::linalg::map_rows;
 use crate::operator::{Inverse, Parameters, Training, Transform, infeasible, require};
+use crate::stats::lowest;
 
 fn map_cells(x: &Matrix, map: impl Fn(f64) -> f64 + Sync) -> Matrix {
-    map_rows(x, x.cols(), |row, out| out.iter_mut().zip(row).for_each(|(out, &value)| *out = map(value)))
+    map_rows(
+        x,
+        x.cols(),
+        #[inline(always)]
+        |row, out| {
+            for (out, &value) in out.iter_mut().zip(row) {
+                *out = map(value);
+            }
+        },
+    )
 }
 
 fn absorbance(x: &Block, percent: bool, floor: f64) -> Block {
-    let whole = if percent { 100.0 } else { 1.0 };
-    x.with_values(map_cells(&x.values, |value| -(value / whole).max(floor).log10()))
+    let unit = if percent { 0.01 } else { 1.0 };
+    x.with_values(map_cells(
+        &x.values,
+        #[inline(always)]
+        move |value| -LOG10_E * ln((value * unit).max(floor)),
+    ))
 }
 
 fn require_above(x: &Matrix, least: f64, hint: &str) -> Result<()> {
@@ -158,7 +175,7 @@ impl Transform for LogTransform {
     }
 
     fn fit(&self, x: &Block, training: Training) -> Result<Arrays> {
-        let lowest = x.values.values().iter().copied().fold(f64::INFINITY, f64::min);
+        let lowest = lowest(x.values.values());
         let mut offset = self.offset;
         if lowest + offset <= 0.0 {
             offset = self.min_value - lowest;
@@ -173,8 +190,12 @@ impl Transform for LogTransform {
         if !self.auto_offset {
             require_above(&x.values, -offset, "Raise `offset`.")?;
         }
-        let positive = |value: f64| if value > 0.0 { value } else { self.min_value };
-        Ok(x.with_values(map_cells(&x.values, |value| positive(value + offset).ln() / unit)))
+        let (stand_in, factor) = (self.min_value, unit.recip());
+        Ok(x.with_values(map_cells(
+            &x.values,
+            #[inline(always)]
+            move |value| factor * ln(if value + offset > 0.0 { value + offset } else { stand_in }),
+        )))
     }
 
     fn inverse(&self) -> Option<&dyn Inverse> {

@@ -4,10 +4,11 @@ use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::centred::Centred;
 use crate::folded::RowStep;
-use crate::linalg::{centred, product, scale, sum, view};
+use crate::linalg::scale;
 use crate::operator::{Parameters, Training, Transform, infeasible, require};
-use crate::principal::Principal;
+use crate::principal::{Principal, Wanted};
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "neither, expected a whole number or a fraction")]
@@ -66,20 +67,11 @@ impl Transform for Pca {
             let message = format!("PCA cannot find {count} components in {rows} rows of {cols} columns");
             return Err(infeasible(message, "Lower `n_components`."));
         }
-        let Principal { means, axes, squares } =
-            Principal::new(&x.values, |squares| match (count, self.n_components) {
-                (None, Some(Components::Variance(share))) => {
-                    let mut missing = share * sum(squares);
-                    1 + squares
-                        .iter()
-                        .take_while(|&&square| {
-                            missing -= square;
-                            missing >= 0.0
-                        })
-                        .count()
-                }
-                _ => count.unwrap_or(0),
-            })?;
+        let wanted = match (count, self.n_components) {
+            (None, Some(Components::Variance(share))) => Wanted::Share(share),
+            _ => Wanted::Count(count.unwrap_or(0)),
+        };
+        let Principal { means, axes, squares } = Principal::new(&x.values, wanted)?;
         let count = count.unwrap_or(axes.rows().max(1));
         if axes.rows() < count.min(rows - 1) {
             training
@@ -96,7 +88,7 @@ impl Transform for Pca {
 
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
         let (means, axes) = self.parts(state, x)?;
-        Ok(Block::new(&x.source, product(view(&centred(&x.values, None, means)), view(axes).transpose())))
+        Ok(Block::new(&x.source, Centred { x: &x.values, weights: None, means }.scores(axes)))
     }
 
     fn row_step(&self, state: &Arrays, x: &Block) -> Option<RowStep> {

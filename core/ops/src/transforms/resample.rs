@@ -88,8 +88,30 @@ pub fn axis_or_positions(width: usize, axis: Option<&[f64]>) -> Vec<f64> {
 
 fn interpolation(axis: &[f64], points: &[f64]) -> Result<Box<dyn RowMap>> {
     require_width(axis.len(), 2, "resampling")?;
-    let located = points.iter().map(|&point| locate(axis, point));
-    Ok(Box::new(Banded::new(located.map(|(left, share)| (left, [1.0 - share, share])))))
+    Ok(Box::new(Interpolation(points.iter().map(|&point| locate(axis, point)).collect())))
+}
+
+/// What [`locate`] says of each output.
+struct Interpolation(Vec<(usize, f64)>);
+
+impl RowMap for Interpolation {
+    fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    fn apply(&self, row: &[f64], out: &mut [f64]) {
+        for (out, &(left, share)) in out.iter_mut().zip(&self.0) {
+            *out = (1.0 - share) * row[left] + share * row[left + 1];
+        }
+    }
+
+    fn adjoint(&self, weights: &[f64], out: &mut [f64]) {
+        out.fill(0.0);
+        for (weight, &(left, share)) in weights.iter().zip(&self.0) {
+            out[left] += (1.0 - share) * weight;
+            out[left + 1] += share * weight;
+        }
+    }
 }
 
 fn evenly(low: f64, high: f64, count: usize) -> Vec<f64> {

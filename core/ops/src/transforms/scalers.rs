@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::folded::RowStep;
 use crate::fused::Role;
-use crate::linalg::{column_means, column_variances, map_rows};
+use crate::linalg::{column_means, column_variances, map_rows, vectorized};
 use crate::linear::Diagonal;
 use crate::operator::{Inverse, Parameters, Training, Transform, require};
 use crate::stats::require_moderate;
@@ -161,7 +161,14 @@ impl Transform for MinMaxScaler {
 
     fn fit(&self, x: &Block, _: Training) -> Result<Arrays> {
         let (mut least, mut most) = (vec![f64::INFINITY; x.values.cols()], vec![f64::NEG_INFINITY; x.values.cols()]);
-        x.values.iter_rows().for_each(|row| widen(&mut least, &mut most, 1.0, row));
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in x.values.iter_rows() {
+                    widen(&mut least, &mut most, 1.0, row);
+                }
+            },
+        );
         let [low, high] = self.feature_range;
         let factors = least.iter().zip(most).map(|(&least, most)| range_factor(least, most, high - low)).collect();
         Ok(state(least, factors))
@@ -170,7 +177,7 @@ impl Transform for MinMaxScaler {
     fn apply(&self, state: &Arrays, x: &Block) -> Result<Block> {
         let [low, high] = self.feature_range;
         let (floor, ceiling) = if self.clip { (low, high) } else { (f64::NEG_INFINITY, f64::INFINITY) };
-        let cell = |value: f64, origin: f64, factor: f64| ((value - origin) * factor + low).clamp(floor, ceiling);
+        let cell = move |value: f64, origin: f64, factor: f64| ((value - origin) * factor + low).clamp(floor, ceiling);
         Ok(x.with_values(map_cells(state, &x.values, cell)?))
     }
 

@@ -4,9 +4,10 @@ use outfold_data::{Arrays, Block, Matrix, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::centred::Centred;
 use crate::folded::RowStep;
 use crate::fused::SinglePls;
-use crate::linalg::{centred, column_means, column_variances, product, view};
+use crate::linalg::{centred, column_means, column_variances, map_rows, to_matrix, view};
 use crate::linear::Banded;
 use crate::models::classes::indicators;
 use crate::models::pls::check_components;
@@ -30,7 +31,9 @@ fn selecting(state: &Arrays, x: &Block) -> Option<RowStep> {
 fn select(state: &Arrays, x: &Block) -> Result<Block> {
     let kept = kept(state, x)?;
     let axis = x.axis.as_ref().map(|axis| kept.iter().map(|&col| axis[col]).collect());
-    Ok(Block { axis, ..x.with_values(x.values.take_columns(&kept)) })
+    let values =
+        map_rows(&x.values, kept.len(), |row, out| out.iter_mut().zip(&kept).for_each(|(out, &col)| *out = row[col]));
+    Ok(Block { axis, ..x.with_values(values) })
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -93,12 +96,14 @@ impl Transform for SelectKBest {
         let (cols, means) = (x.values.cols(), column_means(&x.values, None));
         let variances = column_variances(&x.values, None, &means);
         let sizes = column_variances(&y, None, &vec![0.0; y.cols()]);
-        let products = product(view(&centred(&x.values, None, &means)).transpose(), view(&y));
-        let explained = |(products, variance): (&[f64], &f64)| {
-            let shares = products.iter().zip(&sizes).map(|(ab, size)| (ab / size.sqrt() / variance.sqrt()).powi(2));
+        let products =
+            Centred { x: &x.values, weights: None, means: &means }.correlations(&to_matrix(view(&y).transpose()));
+        let explained = |(col, variance): (usize, &f64)| {
+            let shares =
+                products.column(col).zip(&sizes).map(|(ab, size)| (ab / size.sqrt() / variance.sqrt()).powi(2));
             shares.sum::<f64>().max(-1.0)
         };
-        let scores: Vec<f64> = products.iter_rows().zip(&variances).map(explained).collect();
+        let scores: Vec<f64> = variances.iter().enumerate().map(explained).collect();
         let count = if let Count::Best(count) = self.k { count } else { cols };
         if count > cols {
             training.monitor.note(format!("SelectKBest was asked for {count} of {cols} columns, and keeps all"));

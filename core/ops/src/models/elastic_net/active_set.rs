@@ -3,21 +3,23 @@
 //! Coordinate descent crawls on correlated columns such as spectra. Here each step solves a linear system on the
 //! active columns, so conditioning costs no time.
 
-use std::sync::OnceLock;
+use std::cell::OnceCell;
 
 use outfold_data::{Matrix, Result};
 use outfold_engine::controller::Monitor;
 
-use crate::linalg::{add_scaled, dot, gram, to_matrix, vectorized, view};
+use crate::centred::Centred;
+use crate::cholesky::Cholesky;
+use crate::linalg::{add_scaled, column_variances, dot, total_weight, vectorized};
+use crate::models::ridge::REFINABLE;
 use crate::operator::infeasible;
 
 /// The most Gram matrix cells that the active columns may need: 2 GB.
 const MOST_CELLS: usize = 1 << 28;
 
 /// The columns of the design, and their products with each other.
-pub struct Design {
-    /// A row per column of X.
-    columns: Matrix,
+pub struct Design<'a> {
+    columns: Centred<'a>,
     norms: Vec<f64>,
     gram: Gram,
 }
@@ -25,29 +27,30 @@ pub struct Design {
 enum Gram {
     Whole(Matrix),
     /// Of very many columns, few are ever active.
-    OnDemand(Vec<OnceLock<Vec<f64>>>),
+    OnDemand(Vec<OnceCell<Vec<f64>>>),
 }
 
-impl Design {
-    pub fn new(x: &Matrix) -> Self {
-        let columns = to_matrix(view(x).transpose());
-        let norms = columns.iter_rows().map(|column| dot(column, column).sqrt()).collect();
-        let gram = if x.cols() <= x.rows().max(1000) {
-            Gram::Whole(gram(x))
-        } else {
-            Gram::OnDemand(vec![OnceLock::new(); x.cols()])
-        };
-        Self { columns, norms, gram }
+impl<'a> Design<'a> {
+    pub fn new(columns: Centred<'a>) -> Self {
+        let Centred { x, weights, means } = columns;
+        if x.cols() <= x.rows().max(1000) {
+            let gram = columns.gram();
+            let norms = (0..x.cols()).map(|col| gram.row(col)[col].sqrt()).collect();
+            return Self { columns, norms, gram: Gram::Whole(gram) };
+        }
+        let total = total_weight(x.rows(), weights);
+        let norms = column_variances(x, weights, means).iter().map(|variance| (variance * total).sqrt()).collect();
+        Self { columns, norms, gram: Gram::OnDemand(vec![OnceCell::new(); x.cols()]) }
     }
 
-    fn correlations(&self, with: &[f64]) -> Vec<f64> {
-        self.columns.iter_rows().map(|column| dot(column, with)).collect()
+    fn correlations(&self, with: Vec<f64>) -> Vec<f64> {
+        self.columns.correlations(&Matrix::row_vector(with)).into_values()
     }
 
     fn gram(&self, col: usize) -> &[f64] {
         match &self.gram {
             Gram::Whole(gram) => gram.row(col),
-            Gram::OnDemand(rows) => rows[col].get_or_init(|| self.correlations(self.columns.row(col))),
+            Gram::OnDemand(rows) => rows[col].get_or_init(|| self.correlations(self.columns.column(col))),
         }
     }
 }
@@ -60,35 +63,33 @@ struct Active {
 
 /// The solution for one target. It starts each solve from the last one.
 pub struct Solver<'a> {
-    design: &'a Design,
+    design: &'a Design<'a>,
     y: Vec<f64>,
+    y_norm: f64,
     correlations: Vec<f64>,
     positive: bool,
     l1: f64,
     l2: f64,
     active: Vec<Active>,
     /// The Cholesky factor of the active columns' Gram matrix, plus `l2` on its diagonal.
-    factor: Cholesky,
+    factor: Triangle,
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(design: &'a Design, y: Vec<f64>, positive: bool) -> Self {
-        let correlations = design.correlations(&y);
-        Self { design, y, correlations, positive, l1: 0.0, l2: 0.0, active: Vec::new(), factor: Cholesky::default() }
+    pub fn new(design: &'a Design<'a>, y: Vec<f64>, positive: bool) -> Self {
+        let (y_norm, correlations) = (dot(&y, &y).sqrt(), design.correlations(y.clone()));
+        let (active, factor) = Default::default();
+        Self { design, y, y_norm, correlations, positive, l1: 0.0, l2: 0.0, active, factor }
     }
 
     pub fn solve(&mut self, l1: f64, l2: f64, monitor: &Monitor) -> Result<Vec<f64>> {
         self.l1 = l1;
         if std::mem::replace(&mut self.l2, l2) != l2 {
-            self.factor.rows.clear();
-            for active in std::mem::take(&mut self.active) {
-                let (row, curvature) = self.border(active.col);
-                self.admit(active, row, curvature);
-            }
+            self.refactor();
         }
         let cols = self.correlations.len();
-        self.settle();
-        let mut settled = true;
+        self.descend(&self.residual_correlations());
+        let mut settled = false;
         for _ in 0..1000 + 50 * cols {
             monitor.check()?;
             if self.active.len() * cols > MOST_CELLS.max(self.y.len() * cols) {
@@ -100,9 +101,7 @@ impl<'a> Solver<'a> {
                 entered |= self.enter(col);
             }
             if !entered && settled {
-                let mut coefficients = vec![0.0; cols];
-                self.active.iter().for_each(|active| coefficients[active.col] = active.value);
-                return Ok(coefficients);
+                return Ok(self.coefficients());
             }
             settled = !entered;
             if settled {
@@ -110,6 +109,41 @@ impl<'a> Solver<'a> {
             }
         }
         Err(infeasible("the elastic net did not converge", "Raise `alpha`, or scale the features."))
+    }
+
+    fn coefficients(&self) -> Vec<f64> {
+        let mut coefficients = vec![0.0; self.correlations.len()];
+        self.active.iter().for_each(|active| coefficients[active.col] = active.value);
+        coefficients
+    }
+
+    /// Finds the factor for a new `l2`: at once if that keeps it well clear of singular, and otherwise row by row.
+    fn refactor(&mut self) {
+        let (design, size) = (self.design, self.active.len());
+        let trace: f64 = self.active.iter().map(|active| design.norms[active.col].powi(2)).sum();
+        let products = |row: &Active| {
+            let gram = design.gram(row.col);
+            self.active.iter().map(|active| gram[active.col]).collect::<Vec<_>>()
+        };
+        if self.l2 > REFINABLE * trace
+            && let Some(factor) = Cholesky::new(Matrix::from_rows(size, self.active.iter().map(products)), self.l2)
+        {
+            let row = |at: usize| factor.lower().row(at).iter().take(at + 1).copied().collect();
+            self.factor.rows = (0..size).map(row).collect();
+            return;
+        }
+        self.factor.rows.clear();
+        for active in std::mem::take(&mut self.active) {
+            let (row, curvature) = self.border(active.col);
+            self.admit(active, row, curvature);
+        }
+    }
+
+    /// Each column's correlation with the residual, from the Gram matrix.
+    fn residual_correlations(&self) -> Vec<f64> {
+        let mut correlations = self.correlations.clone();
+        self.active.iter().for_each(|active| subtract(&mut correlations, active.value, self.design.gram(active.col)));
+        correlations
     }
 
     /// By how much a column's correlation with the residual exceeds the penalty.
@@ -120,13 +154,12 @@ impl<'a> Solver<'a> {
     /// The rounding error in the residual's correlation with a column of length 1.
     fn noise(&self) -> f64 {
         let fitted: f64 = self.active.iter().map(|active| active.value.abs() * self.design.norms[active.col]).sum();
-        8.0 * f64::EPSILON * (fitted + dot(&self.y, &self.y).sqrt())
+        8.0 * f64::EPSILON * (fitted + self.y_norm)
     }
 
     /// The inactive columns that most want to enter.
     fn violators(&self) -> Vec<usize> {
-        let mut correlations = self.correlations.clone();
-        self.active.iter().for_each(|active| subtract(&mut correlations, active.value, self.design.gram(active.col)));
+        let mut correlations = self.residual_correlations();
         self.active.iter().for_each(|active| correlations[active.col] = 0.0);
         let (noise, excess) = (self.noise(), |col: usize| self.excess(correlations[col]));
         let mut cols: Vec<usize> =
@@ -151,29 +184,35 @@ impl<'a> Solver<'a> {
             let (step, left) = self.advance(&direction, excess / curvature);
             value += sign * step;
             excess -= step * curvature;
-            if !left {
+            if left.is_none() {
                 self.admit(Active { col, sign, value }, row, curvature);
                 return true;
             }
         }
     }
 
-    /// Newton steps to the optimum of the active columns. They use the true residual, so they undo rounding too.
+    /// Descends by the true residual, which undoes rounding too.
     fn settle(&mut self) {
+        while !self.active.is_empty()
+            && self.descend(&self.design.columns.residual_correlations(&self.y, &self.coefficients()))
+        {}
+    }
+
+    /// Newton steps to the optimum of the active columns, given their correlations. Says whether any left.
+    fn descend(&mut self, correlations: &[f64]) -> bool {
+        let slope = |active: &Active| correlations[active.col] - self.l1 * active.sign - self.l2 * active.value;
+        let mut descent: Vec<f64> = self.active.iter().map(slope).collect();
+        let before = descent.len();
         loop {
-            let column = |active: &Active| self.design.columns.row(active.col);
-            let mut residual = self.y.clone();
-            self.active.iter().for_each(|active| subtract(&mut residual, active.value, column(active)));
-            let descent = self.active.iter().map(|a| dot(column(a), &residual) - self.l1 * a.sign - self.l2 * a.value);
-            let direction = self.factor.backward(self.factor.forward(descent.collect()));
-            if !self.advance(&direction, 1.0).1 {
-                return;
-            }
+            let direction = self.factor.backward(self.factor.forward(descent.clone()));
+            let (step, Some(left)) = self.advance(&direction, 1.0) else { return descent.len() < before };
+            descent.remove(left);
+            descent.iter_mut().for_each(|slope| *slope *= 1.0 - step);
         }
     }
 
-    /// Moves up to `most` along a direction. Returns the step, and whether a coefficient cut it short and left.
-    fn advance(&mut self, direction: &[f64], most: f64) -> (f64, bool) {
+    /// Moves up to `most` along a direction. Returns the step, and the place of a coefficient that cut it short and left.
+    fn advance(&mut self, direction: &[f64], most: f64) -> (f64, Option<usize>) {
         let shrinking = self.active.iter().zip(direction).enumerate().filter(|(_, (a, rate))| a.sign * *rate < 0.0);
         let stops = shrinking.map(|(at, (active, rate))| ((-active.value / rate).max(0.0), at));
         let stop = stops.filter(|&(step, _)| step < most).min_by(|a, b| a.0.total_cmp(&b.0));
@@ -183,7 +222,7 @@ impl<'a> Solver<'a> {
             self.active.remove(at);
             self.factor.remove(at);
         }
-        (step, stop.is_some())
+        (step, stop.map(|(_, at)| at))
     }
 
     /// The row that a column would add to the factor, and the square of its last cell.
@@ -210,26 +249,36 @@ fn subtract(from: &mut [f64], times: f64, values: &[f64]) {
 
 /// A lower triangular factor L that gains and loses one row at a time.
 #[derive(Default)]
-struct Cholesky {
+struct Triangle {
     rows: Vec<Vec<f64>>,
 }
 
-impl Cholesky {
+impl Triangle {
     /// Solves `L x = b`.
     fn forward(&self, mut b: Vec<f64>) -> Vec<f64> {
-        for (at, row) in self.rows.iter().enumerate() {
-            b[at] = (b[at] - dot(&row[..at], &b[..at])) / row[at];
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (at, row) in self.rows.iter().enumerate() {
+                    b[at] = (b[at] - dot(&row[..at], &b[..at])) / row[at];
+                }
+            },
+        );
         b
     }
 
     /// Solves `Lᵀ x = b`.
     fn backward(&self, mut b: Vec<f64>) -> Vec<f64> {
-        for (at, row) in self.rows.iter().enumerate().rev() {
-            let solved = b[at] / row[at];
-            b[at] = solved;
-            subtract(&mut b[..at], solved, row);
-        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for (at, row) in self.rows.iter().enumerate().rev() {
+                    let solved = b[at] / row[at];
+                    b[at] = solved;
+                    add_scaled(&mut b[..at], -solved, row);
+                }
+            },
+        );
         b
     }
 

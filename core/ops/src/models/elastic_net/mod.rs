@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use self::active_set::{Design, Solver};
 use super::affine;
+use crate::centred::Centred;
 use crate::folded::Link;
 use crate::linalg::{centred, column_means, total_weight};
 use crate::operator::{Model, Parameters, Training, require};
@@ -60,7 +61,7 @@ impl ElasticNet {
         require_moderate(x.values()).and(require_moderate(y.values()))?;
         let means = |x: &Matrix| if self.fit_intercept { column_means(x, weights) } else { vec![0.0; x.cols()] };
         let (x_means, y_means) = (means(x), means(y));
-        let (design, y) = (Design::new(&centred(x, weights, &x_means)), centred(y, weights, &y_means));
+        let (design, y) = (Design::new(Centred { x, weights, means: &x_means }), centred(y, weights, &y_means));
         let solver = |target| Solver::new(&design, y.column(target).collect(), self.positive);
         let mut solvers: Vec<Solver> = (0..y.cols()).map(solver).collect();
         let mut order: Vec<usize> = (0..alphas.len()).collect();
