@@ -17,6 +17,7 @@ from . import (  # noqa: E402
     host_tasks,
     interfaces,
     oof_join,
+    operators,
     searches,
     sklearn_operators,
     spark,
@@ -24,7 +25,7 @@ from . import (  # noqa: E402
 from .table import show, show_head  # noqa: E402
 
 # Each has `NAMES`, and `measure`, which takes some of those and the options, and yields lines.
-PARTS = [searches, interfaces, sklearn_operators, commands, growth, data_layer, oof_join, host_tasks, spark]
+PARTS = [searches, operators, interfaces, sklearn_operators, commands, growth, data_layer, oof_join, host_tasks, spark]
 
 
 def main() -> int:

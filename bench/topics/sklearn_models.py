@@ -12,20 +12,22 @@ from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor, StackingRegressor
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import ElasticNet, LinearRegression, Ridge, RidgeCV
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from ..harness import Row, Steps, Timed, timed
+from ..harness import Row, Steps, Timed, fastest, timed
 from ..spectra import Array, Shape, Spectra, snv
 
 # One scan per sample and folds of one size, so that scikit-learn's mean over folds is the score over all samples.
 SHAPE = Shape(2000, 1, 500)
 COUNTS = list(range(1, 21))
 ALPHAS = np.logspace(-2, 3, 20).tolist()
+NET_ALPHAS = np.logspace(-3, 0, 20).tolist()
 
 
 def model(name: str, **params: Any) -> dict[str, Any]:
@@ -52,6 +54,14 @@ def regression_sweep(estimator: Any, **grid: Any) -> Callable[[Spectra], Timed]:
         return Timed(seconds, np.sqrt(-scores))
 
     return sweep
+
+
+def ridge_leave_one_out(data: Spectra) -> Timed:
+    def score(mode: str) -> Array:
+        search = RidgeCV(ALPHAS, gcv_mode=mode, store_cv_results=True).fit(data.x, data.y)
+        return np.asarray(np.sqrt(search.cv_results_.mean(axis=0)))
+
+    return fastest([timed(partial(score, mode)) for mode in ("auto", "svd", "eigen") * 2])
 
 
 def in_three_classes(data: Spectra) -> Spectra:
@@ -127,6 +137,36 @@ def row(name: str, pipeline: Steps, peer: Callable[[Spectra], Timed], target: fl
 ROWS = [
     row("stack", STACK, stack),
     row("ridge", [model("Ridge", alpha={"_or_": ALPHAS})], regression_sweep(Ridge(), alpha=ALPHAS)),
+    *(
+        Row(
+            f"ridge-loo-{name}",
+            shape,
+            [model("Ridge", alpha={"_or_": ALPHAS})],
+            "RidgeCV",
+            ridge_leave_one_out,
+            target=2,
+            folds=shape.samples,
+        )
+        for name, shape in {"small": Shape(240, 1, 700), "large": SHAPE}.items()
+    ),
+    row(
+        "kernel-ridge",
+        [model("KernelRidge", kernel="rbf", gamma=0.02, alpha={"_or_": ALPHAS})],
+        regression_sweep(KernelRidge(kernel="rbf", gamma=0.02), alpha=ALPHAS),
+    ),
+    # scikit-learn stops early. In the first row it goes on until the scores agree; in the second it has its default.
+    *(
+        row(
+            name,
+            [model("ElasticNet", alpha={"_or_": NET_ALPHAS})],
+            regression_sweep(ElasticNet(precompute=True, **stop), alpha=NET_ALPHAS),
+            tolerance=tolerance,
+        )
+        for name, stop, tolerance in [
+            ("elastic-net", {"tol": 1e-8, "max_iter": 100_000}, 1e-6),
+            ("elastic-default", {}, 1e-2),
+        ]
+    ),
     row(
         "pca-regression",
         [{"class": "PCA", "params": {"n_components": {"_or_": COUNTS}}}, model("LinearRegression")],
