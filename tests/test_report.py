@@ -113,6 +113,15 @@ def test_scores_are_labelled_for_what_they_are(outfold, show, data, tmp_path):
     assert page.locator("#predictions figure").last.locator("circle").count() == 9
 
 
+def test_a_lone_candidate_is_quoted_without_the_gain_of_averaging_its_repeats(outfold, show, data):
+    steps = [{"split": op("RepeatedKFold", n_splits=3, n_repeats=4)}, model("KNeighborsRegressor", n_neighbors=1)]
+    run = outfold.run(data, pipeline=steps, target="y", sample="id")
+    page = show(run)
+    assert run.summary["cv_score"] < run.summary["nested_score"]
+    assert numbers(page.inner_text(".card .figure")) == near([run.summary["nested_score"]])
+    assert "Mean of repeated predictions" in page.inner_text("#metrics")
+
+
 def test_a_model_of_noise_is_called_useless(outfold, show, tmp_path):
     noise = spectra()
     noise.but(x=np.random.default_rng(1).normal(size=noise.x.shape)).write(tmp_path / "noise.csv")

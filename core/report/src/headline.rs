@@ -88,7 +88,7 @@ fn cards(report: &Report) -> Markup {
     html! {
         @if !report.is_search() {
             div.card.first {
-                h2 { "Cross-validated score" } (figure(summary.cv_score)) (interval)
+                h2 { "Cross-validated score" } (figure(summary.nested_score.or(summary.cv_score))) (interval)
                 p { "The score to quote. Only one candidate was tried, so no choice flatters it." }
             }
         } @else {
@@ -248,6 +248,8 @@ pub fn all_scores(report: &Report) -> Markup {
     }
     let kinds: &[_] = if report.is_search() {
         &[("nested", "Nested"), ("cv", "Selection"), ("test", "Test")]
+    } else if report.is_nested() && summary.nested_score != summary.cv_score {
+        &[("nested", "Cross-validated"), ("cv", "Mean of repeated predictions"), ("test", "Test")]
     } else {
         &[("cv", "Cross-validated"), ("test", "Test")]
     };

@@ -24,6 +24,8 @@ pub struct Design<'a> {
     time_gap: Option<usize>,
     /// Whether the outer folds also serve as inner folds.
     reusable: bool,
+    /// Whether they are the user's own, and so may keep apart what no role shows, such as sites or batches.
+    are_given: bool,
     /// The samples that the search and the refit may use.
     pub universe: Samples,
     /// The samples set aside to test the final model.
@@ -96,12 +98,22 @@ impl<'a> Design<'a> {
         let stratified = cohort.folds.is_none() && matches!(splitter, Splitter::KFold { stratified: true, .. });
         notes.extend(class_shortfalls(dataset, &universe, &outer, stratified));
         let reusable = outer.len() <= MAX_NESTED_FOLDS && outer.partitions(&universe);
-        Ok(Self { dealer, inner_cv: settings.inner_cv.clone(), time_gap, reusable, universe, holdout, outer, notes })
+        let are_given = cohort.folds.is_some()
+            || matches!(splitter, Splitter::Given { .. } | Splitter::Sides { .. } | Splitter::Host { .. });
+        let inner_cv = settings.inner_cv.clone();
+        Ok(Self { dealer, inner_cv, time_gap, reusable, are_given, universe, holdout, outer, notes })
     }
 
-    /// The outer folds if they are few and validate no sample twice, and otherwise fresh ones that are so.
+    /// Folds that are few and validate no sample twice: the outer ones, unions of the user's own, or else fresh ones.
     pub fn few_folds(&self) -> Result<FoldSet> {
-        if self.reusable || self.time_gap.is_some() { Ok(self.outer.clone()) } else { self.afresh(&self.universe) }
+        let stay_whole = self.are_given && self.outer.hold_out_in_turn(&self.universe);
+        if self.reusable || self.time_gap.is_some() || (stay_whole && self.outer.len() <= MAX_NESTED_FOLDS) {
+            Ok(self.outer.clone())
+        } else if stay_whole && self.outer.len() < self.dealer.units(&self.universe).len() {
+            self.dealer.unite(&self.outer, DEFAULT_FOLDS, &self.universe)
+        } else {
+            self.afresh(&self.universe)
+        }
     }
 
     pub fn nesting(&self) -> Result<Nesting> {

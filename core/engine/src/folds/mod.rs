@@ -99,12 +99,16 @@ impl FoldSet {
         validated
     }
 
+    /// Whether no sample is validated twice, and each fold trains on all the rest of `universe`.
+    fn hold_out_in_turn(&self, universe: &Samples) -> bool {
+        let size = universe.count_ones(..);
+        self.iter().map(|fold| fold.validation.count_ones(..)).sum::<usize>() == self.validated().count_ones(..)
+            && self.iter().all(|fold| fold.train.union_count(&fold.validation) == size)
+    }
+
     /// Whether each sample of `universe` is validated once, by a fit on all the other folds.
     fn partitions(&self, universe: &Samples) -> bool {
-        let size = universe.count_ones(..);
-        self.iter().map(|fold| fold.validation.count_ones(..)).sum::<usize>() == size
-            && self.validated().count_ones(..) == size
-            && self.iter().all(|fold| fold.train.union_count(&fold.validation) == size)
+        self.hold_out_in_turn(universe) && self.validated().count_ones(..) == universe.count_ones(..)
     }
 }
 

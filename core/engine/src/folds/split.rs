@@ -86,10 +86,7 @@ impl Dealer<'_> {
             Splitter::Given { ref folds } => return FoldSet::new(self.by_ids(folds)?, self.cohort(), universe),
             Splitter::Sides { ref folds } => return FoldSet::new(self.by_sides(folds)?, self.cohort(), universe),
         };
-        let folds = validation_sets.iter().enumerate().map(|(index, members)| {
-            Fold::holding_out((index + 1).to_string(), self.samples(&units, members), universe)
-        });
-        FoldSet::new(folds.collect(), self.cohort(), universe)
+        self.holding_out(&units, &validation_sets, universe)
     }
 
     /// The folds of the user's fold column.
@@ -107,6 +104,26 @@ impl Dealer<'_> {
         let folds = named
             .into_iter()
             .map(|(name, members)| Fold::holding_out(name.clone(), samples_of(self.cohort(), members), universe));
+        FoldSet::new(folds.collect(), self.cohort(), universe)
+    }
+
+    /// Joins whole folds, which share no validation sample, into `count` that are balanced in size and classes.
+    pub fn unite(&self, folds: &FoldSet, count: usize, universe: &Samples) -> Result<FoldSet> {
+        let mut blocks: Vec<Unit> =
+            folds.iter().map(|fold| fold.validation.ones().map(|sample| sample as u32).collect()).collect();
+        blocks.sort_unstable();
+        let counts = match self.dataset.targets.as_ref().and_then(|targets| targets.classes.as_ref()) {
+            Some(_) => self.class_counts(&blocks)?,
+            None => blocks.iter().map(|block| vec![(0, block.len())]).collect(),
+        };
+        self.holding_out(&blocks, &balance(&self.order(blocks.len(), true, None, 0), &counts, count), universe)
+    }
+
+    fn holding_out(&self, units: &[Unit], validation_sets: &[Vec<usize>], universe: &Samples) -> Result<FoldSet> {
+        let folds = validation_sets
+            .iter()
+            .enumerate()
+            .map(|(index, members)| Fold::holding_out((index + 1).to_string(), self.samples(units, members), universe));
         FoldSet::new(folds.collect(), self.cohort(), universe)
     }
 

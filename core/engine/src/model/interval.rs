@@ -83,7 +83,7 @@ impl Calibration {
             let errors = samples.iter().zip(predicted.iter_rows()).map(|(&sample, predicted)| {
                 let truth = targets.values.row(sample as usize)[target];
                 match targets.classes {
-                    Some(_) => 1.0 - predicted[truth as usize],
+                    Some(_) => (1.0 - predicted[truth as usize]).max(0.0),
                     None => (predicted[target] - truth).abs().min(f64::MAX),
                 }
             });
@@ -94,7 +94,8 @@ impl Calibration {
 
     pub(crate) fn suits(&self, targets: usize) -> bool {
         let is_whole = |errors: &Errors| {
-            !errors.quantiles.is_empty() && errors.quantiles.is_sorted() && errors.effective_size >= self.n_units as f64
+            let ascend = errors.quantiles.first().is_some_and(|&least| least >= 0.0) && errors.quantiles.is_sorted();
+            ascend && errors.effective_size >= self.n_units as f64
         };
         self.errors.len() == targets && self.errors.iter().all(is_whole)
     }

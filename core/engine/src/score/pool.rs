@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Judge;
 use crate::controller::fit_seed;
 use crate::execute::{Prediction, Roster, ScopeId, ScopedFolds, Scopes};
-use crate::folds::Samples;
+use crate::folds::{Fold, Samples};
 use crate::metric::Metric;
 
 const BOOTSTRAP_DRAWS: usize = 1000;
@@ -94,6 +94,20 @@ impl<'a> Scorer<'a> {
             .zip(&folds.scopes)
             .map(|(fold, &scope)| (scope, &scopes.all[scope].predict, &fold.validation));
         self.assess(&sides.collect::<Vec<_>>(), &folds.folds.validated())
+    }
+
+    /// With each sample's first prediction alone. The mean of several fits errs less than any one model does.
+    pub fn assess_once(&self, folds: &ScopedFolds, scopes: &Scopes) -> Result<Assessment> {
+        let mut seen = Samples::new();
+        let unseen = |fold: &Fold| {
+            let mut own = fold.validation.clone();
+            own.difference_with(&seen);
+            seen.union_with(&own);
+            own
+        };
+        let firsts: Vec<Samples> = folds.folds.iter().map(unseen).collect();
+        let sides = folds.scopes.iter().zip(&firsts).map(|(&scope, own)| (scope, &scopes.all[scope].predict, own));
+        self.assess(&sides.collect::<Vec<_>>(), &seen)
     }
 
     /// For one set of predictions, which stands as scope 0.

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::Findings;
-use super::{Evidence, Fingerprints, Nest, Search, tables};
+use super::{Evidence, Fingerprints, Search, tables};
 use crate::cache::Predictions;
 use crate::execute::{Refit, ScopeId};
 use crate::folds::{Samples, all_samples};
@@ -99,15 +99,16 @@ impl Search<'_> {
         let mut scores = BTreeMap::new();
         let selection = scorer.pool(&self.outer.assessment, of_winner)?;
         let cv_score = self.tabulate(&mut scores, "cv", &selection)?;
-        let of_chosen = |nest: &Nest, scope: ScopeId| {
+        let of_chosen = |scope: ScopeId| {
+            let Some(nest) = &self.nest else { return of_winner(scope) };
             let fold = nest.outer.folds.scopes.iter().position(|&own| own == scope).expect("a scope of these folds");
             findings.predictions[&chosen[fold]].of(scope)
         };
-        let nested = match &self.nest {
-            Some(nest) => Some(scorer.pool(&nest.outer.assessment, |scope| of_chosen(nest, scope))?),
-            // With one candidate nothing is chosen, so its own score is unbiased.
-            None => job.nested().then_some(selection),
-        };
+        // With one candidate nothing is chosen, so its own predictions are fair.
+        let lone = (findings.records.len() == 1).then(|| scorer.assess_once(&self.outer.folds, &self.scopes));
+        let lone = lone.transpose()?;
+        let fair = self.nest.as_ref().map(|nest| &nest.outer.assessment).or(lone.as_ref());
+        let nested = fair.filter(|_| job.nested()).map(|fair| scorer.pool(fair, of_chosen)).transpose()?;
         let nested_score =
             nested.as_ref().map(|nested| self.tabulate(&mut scores, "nested", nested)).transpose()?.flatten();
 
@@ -130,12 +131,7 @@ impl Search<'_> {
             fingerprints: fingerprints.clone(),
         };
         let model = Model::new(job, self.roster, &self.design.universe, graph, states, &caches, origin);
-        let held_out = match &self.nest {
-            Some(nest) => Some(scorer.by_sample(&nest.outer.assessment, |scope| of_chosen(nest, scope))?),
-            None => (findings.records.len() == 1)
-                .then(|| scorer.by_sample(&self.outer.assessment, of_winner))
-                .transpose()?,
-        };
+        let held_out = fair.map(|fair| scorer.by_sample(fair, of_chosen)).transpose()?;
         let model =
             model.calibrated(held_out.map(|(samples, values)| Calibration::new(self.roster, &samples, &values)));
         let (test_score, test) = self.test(&model, &mut scores)?.unzip();

@@ -139,7 +139,7 @@ fn given_folds_that_follow_time_nest_in_time_with_their_gap() {
     for fold in nesting.inner.iter().flat_map(|folds| folds.iter()) {
         assert_eq!(fold.train.maximum().unwrap() + 3, fold.validation.minimum().unwrap());
     }
-    assert_eq!(sides(json!(["2211111111111111"])).unwrap().nesting().unwrap().outer.len(), 5);
+    assert_eq!(sides(json!(["2211111111111110"])).unwrap().nesting().unwrap().outer.len(), 5);
     for malformed in ["12", "1111111111111123"] {
         assert_eq!(sides(json!([malformed])).err().unwrap().code, "invalid_split");
     }
@@ -167,6 +167,39 @@ fn many_folds_nest_on_five() {
     let dataset = dataset(&(0..30).collect::<Vec<_>>(), None);
     let nesting = design(&dataset, json!({"split": {"kind": "leave_one_out"}})).unwrap().nesting().unwrap();
     assert_eq!(nesting.inner.iter().map(|inner| inner.len()).collect::<Vec<_>>(), [4; 5]);
+}
+
+#[test]
+fn the_nested_score_splits_no_fold_of_a_fold_column() {
+    let classes: Vec<usize> = (0..48).map(|sample| sample / 16).collect();
+    for (sites, train_only, classes, nested) in
+        [(12, false, None, 5), (12, true, Some(&*classes), 5), (4, true, None, 3), (2, true, None, 1)]
+    {
+        let mut dataset = dataset(&(0..48).collect::<Vec<_>>(), classes);
+        let site = |sample: usize| (sample * sites / 48) as i32 - i32::from(train_only);
+        let names: Vec<String> = (0..48).map(|sample| site(sample).to_string()).collect();
+        dataset.cohort.folds = Some(Labels::intern(names.iter().map(String::as_str)));
+        let design = design(&dataset, json!({})).unwrap();
+        let outer = design.nesting().unwrap().outer;
+        assert_eq!((outer.len(), outer.validated()), (nested, design.outer.validated()));
+        for fold in outer.iter() {
+            assert!(fold.train.ones().all(|trained| fold.validation.ones().all(|held| site(trained) != site(held))));
+        }
+    }
+}
+
+#[test]
+fn a_lone_candidate_gains_no_score_or_interval_from_averaging_its_repeats() {
+    let run = |repeats: usize| {
+        let split = op("RepeatedKFold", json!({"n_splits": 3, "n_repeats": repeats}));
+        let pipeline = json!([{"split": split}, {"model": op("KNeighborsRegressor", json!({"n_neighbors": 1}))}]);
+        Study::new(0, false, false).search(&pipeline, json!({"data": {"target": "y", "sample": "id"}})).unwrap()
+    };
+    let (few, many) = (run(2), run(10));
+    assert_eq!(few.summary.nested_score, many.summary.nested_score);
+    assert!(many.summary.cv_score < many.summary.nested_score);
+    let [few, many] = [few, many].map(|run| run.model.archive().unwrap().bundle.calibration.clone().unwrap());
+    assert_eq!(few, many);
 }
 
 #[test]

@@ -98,6 +98,7 @@ fn a_resealed_manifest_that_contradicts_itself_is_refused() {
         ("/settings/seed", json!(1), "settings_mismatch"),
         ("/roles/allow", json!(["split_copies"]), "unrecorded_override"),
         ("/calibration/errors/0/quantiles/0", json!(1e9), "calibration_mismatch"),
+        ("/calibration/errors/0/quantiles/0", json!(-1), "calibration_mismatch"),
         ("/domain/size_bytes", json!(1), "payload_mismatch"),
         ("/domain", json!(null), "members_mismatch"),
         ("/baseline", json!([]), "baseline_mismatch"),
