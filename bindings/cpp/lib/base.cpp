@@ -68,8 +68,13 @@ std::string Json::decimal(double number) {
   if (std::isinf(number)) {
     refuse_argument("JSON has no infinite numbers");
   }
+  if (std::isnan(number)) {
+    return "null";
+  }
   char digits[32];
-  return std::isnan(number) ? "null" : std::string(digits, std::to_chars(digits, std::end(digits), number).ptr);
+  const std::string text(digits, std::to_chars(digits, std::end(digits), number).ptr);
+  // A forest reads 1 as a count, and 1.0 as all.
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
 Json Json::quote(std::string_view text) { return json(bridge::json_quote(str(text))); }

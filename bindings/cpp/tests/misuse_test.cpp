@@ -46,6 +46,11 @@ TEST_F(Outfold, WrongLengthsAreErrors) {
   EXPECT_CODE("not_a_model", load_bytes({}));
 }
 
+TEST_F(Outfold, AWholeDoubleStaysApartFromAnInteger) {
+  EXPECT_EQ(Json::array({1, 1.0, -2.0F, 0.5, 1e21}).text(), "[1,1.0,-2.0,0.5,1e+21]");
+  EXPECT_EQ(Json().with("max_features", 1.0).text(), R"({"max_features":1.0})");
+}
+
 TEST_F(Outfold, WrongTypesAndTextAreErrors) {
   const Frame frame = Frame::from_columns({Column::text("a", {"x"}), Column::vectors("v", 2, {1, 2})});
   EXPECT_CODE("invalid_argument", frame.numbers("a"));

@@ -52,6 +52,12 @@ TEST_F(Outfold, TheManualsExamplesRun) {
   EXPECT_EQ(load(scratch("fat.outfold")).targets(), Texts{"fat"});
 }
 
+TEST_F(Outfold, TheReadmesExampleRuns) {
+  std::filesystem::copy(ROOT "/examples/tecator/tecator.csv", scratch("tecator.csv"));
+  const Finished readme = execute(scratch(""), "tests/readme", "");
+  EXPECT_EQ(readme.status, 0) << readme.errors;
+}
+
 TEST_F(Outfold, TheBenchmarksDriverPredictsEveryRow) {
   linear_model().save(scratch("model.outfold"));
   const Numbers cells = features();
