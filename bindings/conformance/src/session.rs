@@ -211,6 +211,7 @@ fn cells(batch: &RecordBatch) -> Result<Output> {
         Column::Integers(cells) => (name, json!(cells)),
         Column::Flags(cells) => (name, json!(cells)),
         Column::Text(cells) => (name, json!(cells)),
+        Column::Series(cells) => (name, json!(cells)),
     });
     Ok(Output::Value(columns.collect()))
 }

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use outfold::arrow_array::cast::AsArray;
 use outfold::arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi, to_ffi};
 use outfold::arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use outfold::arrow_array::{Array, RecordBatch, RecordBatchIterator, StructArray, make_array};
+use outfold::arrow_array::{Array, RecordBatch, StructArray, make_array};
 use outfold::columns::{self, Column};
 use outfold::{ColumnView, Error, MatrixView};
 
@@ -120,7 +120,7 @@ impl Frame {
                 (column.kind, (column.integers, column.gaps)) = (Kind::Flags, split(cells));
             }
             Column::Text(cells) => (column.kind, (column.texts, column.gaps)) = (Kind::Text, split(cells)),
-            Column::Vectors { .. } => return Err(unplain().into()),
+            Column::Vectors { .. } | Column::Series(_) => return Err(unplain().into()),
         }
         Ok(column)
     }
@@ -138,9 +138,8 @@ impl Frame {
     }
 
     pub unsafe fn export_stream(&self, stream: *mut ArrowArrayStream) {
-        let batches = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
         // SAFETY: the caller passes an empty place.
-        unsafe { stream.cast::<FFI_ArrowArrayStream>().write(FFI_ArrowArrayStream::new(Box::new(batches))) }
+        unsafe { stream.cast::<FFI_ArrowArrayStream>().write(outfold::stream_of(&self.0)) }
     }
 
     pub unsafe fn export_array(&self, array: *mut ArrowArray, schema: *mut ArrowSchema) -> Result<()> {

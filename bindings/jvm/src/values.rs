@@ -97,6 +97,7 @@ impl FromJava for Column {
         Ok(match element::<String>(env, object, 0)?.as_str() {
             "numbers" => Self::Numbers(element(env, object, 1)?),
             "text" => Self::Text(element(env, object, 1)?),
+            "series" => Self::Series(element(env, object, 1)?),
             "integers" => Self::Integers(with_gaps(element::<Vec<i64>>(env, object, 1)?, element(env, object, 2)?)),
             "flags" => {
                 let flags = element::<Vec<u8>>(env, object, 1)?.into_iter().map(|flag| flag != 0);
@@ -115,6 +116,7 @@ impl IntoJava for Column {
         match self {
             Self::Numbers(values) => ("numbers", values).into_java(env),
             Self::Text(values) => ("text", values).into_java(env),
+            Self::Series(lists) => ("series", lists).into_java(env),
             Self::Integers(cells) => {
                 let values: Vec<i64> = cells.iter().map(|cell| cell.unwrap_or(0)).collect();
                 ("integers", values, gaps_of(&cells)).into_java(env)

@@ -33,9 +33,10 @@ export interface Matrix {
 
 export interface Column {
   name: string;
-  kind: "numbers" | "integers" | "flags" | "text" | "vectors";
+  kind: "numbers" | "integers" | "flags" | "text" | "vectors" | "series";
   numbers?: Float64Array;
   text?: (string | null)[];
+  series?: (Float64Array | null)[];
   width?: number;
 }
 

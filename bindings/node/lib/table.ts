@@ -6,12 +6,16 @@ import { Handle } from "./handle.js";
 import { background } from "./mailbox.js";
 import { type Column as NativeColumn, type Pointer, type Source, native } from "./native.js";
 
-/** Decimals come as a `Float64Array`, with NaN for a gap. Text, whole numbers and flags have null for one. */
-export type Column = Float64Array | (string | number | boolean | null)[];
-export type Row = Record<string, string | number | boolean | null>;
+/** A `Float64Array` is one of several series that differ in length. */
+type Value = string | number | boolean | Float64Array | null;
 
-function cellsOf({ kind, text, numbers = new Float64Array() }: NativeColumn): Column {
+/** Decimals come as a `Float64Array`, with NaN for a gap. Any other column has null for one. */
+export type Column = Float64Array | Value[];
+export type Row = Record<string, Value>;
+
+function cellsOf({ kind, text, series, numbers = new Float64Array() }: NativeColumn): Column {
   if (kind === "numbers") return numbers;
+  if (series) return series;
   return text ?? Array.from(numbers, (cell) => (Number.isNaN(cell) ? null : kind === "flags" ? cell !== 0 : cell));
 }
 
@@ -56,8 +60,9 @@ export class Table extends Handle implements Iterable<Row> {
     return [...this];
   }
 
-  toJSON(): Row[] {
-    return this.toArray();
+  toJSON(): object[] {
+    const plain = ([name, cell]: [string, Value]) => [name, cell instanceof Float64Array ? [...cell] : cell] as const;
+    return this.toArray().map((row) => Object.fromEntries(Object.entries(row).map(plain)));
   }
 
   /** The bytes of an Arrow IPC stream. */

@@ -33,13 +33,16 @@ impl Matrix {
     }
 }
 
-/// Every kind but `text` has its cells in `numbers`, with NaN for a gap.
+/// Every kind but `text` and `series` has its cells in `numbers`, with NaN for a gap.
 #[napi(object)]
+#[derive(Default)]
 pub struct PlainColumn {
     pub name: String,
     pub kind: String,
     pub numbers: Option<Copied<f64>>,
     pub text: Option<Vec<Option<String>>>,
+    /// Only in results. Plain lists of differing lengths are more likely a spectrum that was cut short.
+    pub series: Option<Vec<Option<Copied<f64>>>>,
     pub width: Option<u32>,
 }
 
@@ -61,7 +64,11 @@ impl PlainColumn {
         let gap = f64::NAN;
         let (kind, numbers, width) = match column {
             Column::Text(text) => {
-                return Self { name, kind: "text".to_owned(), numbers: None, text: Some(text), width: None };
+                return Self { name, kind: "text".to_owned(), text: Some(text), ..Self::default() };
+            }
+            Column::Series(lists) => {
+                let series = Some(lists.into_iter().map(|list| list.map(Copied)).collect());
+                return Self { name, kind: "series".to_owned(), series, ..Self::default() };
             }
             Column::Numbers(values) => ("numbers", values, None),
             Column::Integers(cells) => {
@@ -70,7 +77,7 @@ impl PlainColumn {
             Column::Flags(cells) => ("flags", cells.iter().map(|at| at.map_or(gap, f64::from)).collect(), None),
             Column::Vectors { width, values } => ("vectors", values, Some(width as u32)),
         };
-        Self { name, kind: kind.to_owned(), numbers: Some(Copied(numbers)), text: None, width }
+        Self { name, kind: kind.to_owned(), numbers: Some(Copied(numbers)), width, ..Self::default() }
     }
 }
 

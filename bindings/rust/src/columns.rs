@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, Int64Array, RecordBatch, StringArray,
+    Array, ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, Int64Array, LargeListArray, RecordBatch,
+    StringArray,
 };
 use arrow_schema::{DataType, Field};
 
@@ -23,6 +24,8 @@ pub enum Column {
         width: usize,
         values: Vec<f64>,
     },
+    /// A list of any length in each row. NaN is a gap within one.
+    Series(Vec<Option<Vec<f64>>>),
 }
 
 /// Refuses columns that differ in length.
@@ -45,7 +48,7 @@ pub fn to_batch(columns: impl IntoIterator<Item = (String, Column)>) -> Result<R
 fn array_of(name: &str, column: Column) -> Result<ArrayRef> {
     Ok(match column {
         Column::Numbers(values) if values.iter().any(|value| value.is_nan()) => {
-            Arc::new(values.into_iter().map(|value| (!value.is_nan()).then_some(value)).collect::<Float64Array>())
+            Arc::new(values.into_iter().map(present).collect::<Float64Array>())
         }
         Column::Numbers(values) => Arc::new(Float64Array::from(values)),
         Column::Integers(values) => Arc::new(Int64Array::from(values)),
@@ -58,23 +61,39 @@ fn array_of(name: &str, column: Column) -> Result<ArrayRef> {
             let item = Arc::new(Field::new_list_field(DataType::Float64, true));
             Arc::new(FixedSizeListArray::new(item, size, Arc::new(Float64Array::from(values)), None))
         }
+        Column::Series(lists) => {
+            let lists = lists.into_iter().map(|list| Some(list?.into_iter().map(present)));
+            Arc::new(LargeListArray::from_iter_primitive::<Float64Type, _, _>(lists))
+        }
     })
 }
 
-/// The columns of a table that the library gave.
-pub fn from_batch(batch: &RecordBatch) -> Result<Vec<(String, Column)>> {
-    let named = batch.schema_ref().fields().iter().zip(batch.columns());
-    named.map(|(field, array)| Ok((field.name().clone(), column_of(array)?))).collect()
+fn present(value: f64) -> Option<f64> {
+    (!value.is_nan()).then_some(value)
 }
 
-fn column_of(array: &ArrayRef) -> Result<Column> {
+/// The columns of a table that the library gave. A type that only other producers of Arrow use is refused.
+pub fn from_batch(batch: &RecordBatch) -> Result<Vec<(String, Column)>> {
+    let named = batch.schema_ref().fields().iter().zip(batch.columns());
+    named.map(|(field, array)| Ok((field.name().clone(), column_of(field.name(), array)?))).collect()
+}
+
+fn column_of(name: &str, array: &ArrayRef) -> Result<Column> {
+    let numbers = |array: &ArrayRef| -> Vec<f64> {
+        array.as_primitive::<Float64Type>().iter().map(|cell| cell.unwrap_or(f64::NAN)).collect()
+    };
+    let series = |list: Option<ArrayRef>| list.as_ref().map(numbers);
     Ok(match array.data_type() {
-        DataType::Float64 => {
-            Column::Numbers(array.as_primitive::<Float64Type>().iter().map(|cell| cell.unwrap_or(f64::NAN)).collect())
+        DataType::Float64 => Column::Numbers(numbers(array)),
+        DataType::List(item) if item.data_type() == &DataType::Float64 => {
+            Column::Series(array.as_list::<i32>().iter().map(series).collect())
+        }
+        DataType::LargeList(item) if item.data_type() == &DataType::Float64 => {
+            Column::Series(array.as_list::<i64>().iter().map(series).collect())
         }
         DataType::Int64 => Column::Integers(array.as_primitive::<Int64Type>().iter().collect()),
         DataType::Boolean => Column::Flags(array.as_boolean().iter().collect()),
         DataType::Utf8 => Column::Text(array.as_string::<i32>().iter().map(|cell| cell.map(str::to_owned)).collect()),
-        other => return Err(Error::output(format!("a column of {other}"))),
+        other => return Err(Error::argument(format!("column `{name}` holds {other}: read it as Arrow"))),
     })
 }

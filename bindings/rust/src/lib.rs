@@ -61,7 +61,7 @@ pub use provider::{Buffer, Data, Provider, View};
 pub use request::Request;
 pub use runtime::{Hosts, Runtime};
 pub use store::{ArtifactStore, Materialized, PredictionCache};
-pub use table::{Table, save_csv, to_csv};
+pub use table::{Table, save_csv, stream_of, to_csv};
 pub use task::{Action, Lineage, Piece, Rows, Task, Values};
 pub use tensor::{Element, Tensor};
 pub use {arrow_array, arrow_schema};

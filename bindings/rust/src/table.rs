@@ -54,7 +54,8 @@ impl Table {
     }
 }
 
-pub(crate) fn stream_of(batch: &RecordBatch) -> FFI_ArrowArrayStream {
+/// A stream for another runtime to import. It shares the cells.
+pub fn stream_of(batch: &RecordBatch) -> FFI_ArrowArrayStream {
     FFI_ArrowArrayStream::new(Box::new(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())))
 }
 

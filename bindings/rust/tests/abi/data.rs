@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use outfold::arrow_array::types::Float64Type;
 use outfold::arrow_array::{ArrayRef, Float64Array, ListArray, RecordBatch, StringArray};
+use outfold::columns::{self, Column};
 use outfold::{AdapterStore, Adapters, Buffer, ColumnView, Data, MatrixView, Provider, Table, contract, data};
 use serde_json::{Value, json};
 
@@ -183,6 +184,17 @@ fn series_from_arrow_are_padded() {
     let view = data.view(json!({"sample_ids": ["s1"]})).unwrap();
     let tensor = view.collate::<f64>(json!({"feature_set_id": "nir"}), json!({"padding": "left"})).unwrap();
     assert_eq!((tensor.values(), tensor.presence_mask()), (&[0., 1., 1., 2.][..], Some(&[0, 1, 1, 1][..])));
+}
+
+#[test]
+fn series_cross_as_plain_columns() {
+    let _watch = watch();
+    let given = vec![("trace".to_owned(), Column::Series(vec![Some(vec![1.]), Some(vec![2., 3.])]))];
+    let table = Table::from_batch(&columns::to_batch(given.clone()).unwrap()).unwrap();
+    assert_eq!(columns::from_batch(&table.to_arrow().unwrap()).unwrap(), given);
+
+    let vectors = columns::to_batch([("x".to_owned(), Column::Vectors { width: 1, values: vec![1.] })]);
+    assert_eq!(code(columns::from_batch(&vectors.unwrap())), "invalid_argument");
 }
 
 #[test]

@@ -97,6 +97,19 @@ public sealed interface Column extends Serializable {
         }
     }
 
+    /** A series of any length in each row. Null is a gap, and so is NaN within a series. */
+    record Series(double[][] values) implements Column {
+        @Override
+        public int size() {
+            return values.length;
+        }
+
+        @Override
+        public double[] get(int row) {
+            return values[row];
+        }
+    }
+
     /** A spectrum of {@code width} values in each row, row after row. Results have none. */
     record Vectors(int width, double[] values) implements Column {
         public Vectors {

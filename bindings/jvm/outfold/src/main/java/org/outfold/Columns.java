@@ -4,6 +4,7 @@ import java.io.Serial;
 import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -95,9 +96,14 @@ public final class Columns implements Input, Serializable {
     /** Tables are equal when they have the same names in the same order, and the same cells. */
     @Override
     public boolean equals(Object other) {
-        return other instanceof Columns that && names().equals(that.names()) && rows() == that.rows()
-            && columns.keySet().stream().allMatch(name -> IntStream.range(0, rows())
-                .allMatch(row -> Objects.deepEquals(column(name).get(row), that.column(name).get(row))));
+        return other instanceof Columns that && names().equals(that.names())
+            && columns.keySet().stream().allMatch(name -> agrees(that, name));
+    }
+
+    /** Whether a column that both have holds the same cells. */
+    boolean agrees(Columns that, String name) {
+        return rows() == that.rows() && IntStream.range(0, rows())
+            .allMatch(row -> Objects.deepEquals(column(name).get(row), that.column(name).get(row)));
     }
 
     @Override
@@ -120,6 +126,8 @@ public final class Columns implements Input, Serializable {
             return new Object[] {"numbers", numbers.values()};
         } else if (column instanceof Column.Text text) {
             return new Object[] {"text", text.values()};
+        } else if (column instanceof Column.Series series) {
+            return new Object[] {"series", series.values()};
         } else if (column instanceof Column.Integers integers) {
             return new Object[] {"integers", integers.values(), bytes(integers.gaps())};
         } else if (column instanceof Column.Flags flags) {
@@ -137,6 +145,7 @@ public final class Columns implements Input, Serializable {
             builder.add((String) named[0], switch ((String) parts[0]) {
                 case "numbers" -> new Column.Numbers((double[]) parts[1]);
                 case "text" -> new Column.Text(Native.strings(parts[1]).toArray(String[]::new));
+                case "series" -> new Column.Series(Arrays.stream((Object[]) parts[1]).toArray(double[][]::new));
                 case "integers" -> new Column.Integers((long[]) parts[1], flags((byte[]) parts[2]));
                 case "flags" -> new Column.Flags(flags((byte[]) parts[1]), flags((byte[]) parts[2]));
                 default -> new Column.Vectors(((int[]) parts[2])[0], (double[]) parts[1]);

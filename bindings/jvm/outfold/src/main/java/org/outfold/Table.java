@@ -57,7 +57,7 @@ public final class Table extends Handle implements Input {
         Native.tableToStream(this, address);
     }
 
-    /** A copy on the Java heap. Series of differing lengths have no plain form, and leave only as Arrow. */
+    /** A copy on the Java heap. */
     public Columns columns() {
         return Columns.unpack(Native.tableColumns(this));
     }
