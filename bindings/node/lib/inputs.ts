@@ -1,12 +1,14 @@
 // Sorts the data and the options of a call into its tables and its documents.
 
-import { types } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 
+import { isArrow } from "./arrow.js";
 import { isList, isRecord, pipelineSource, snakeCase } from "./documents.js";
 import { invalid } from "./errors.js";
 import { type Registry, isProvider } from "./hosts.js";
-import type { Column, Given } from "./native.js";
+import type { Column, Given, Source } from "./native.js";
 import { columnOf, isBareMatrix, isSeveral, matrixOf, sourceOf } from "./sources.js";
+import { Table } from "./table.js";
 
 type Fields = Record<string, unknown>;
 
@@ -39,11 +41,33 @@ function columnsOf(role: string, value: unknown): Column[] {
     const cells = doubles ?? singles ?? [];
     return Array.from({ length: columns }, (_, at) => {
       const numbers = Float64Array.from({ length: rows }, (_, row) => cells[row * columns + at]);
-      return { name: columns === 1 ? "y" : `y_${at}`, kind: "numbers", numbers };
+      return { name: columns === 1 ? "y" : `y${at + 1}`, kind: "numbers", numbers };
     });
   }
   if (isRecord(value)) return Object.entries(value).map(([name, cells]) => columnOf(name, cells, `${place}.${name}`));
   return isList(value) && !isNames(value) ? [columnOf("y", value, place)] : [];
+}
+
+function namesOf(data: unknown, { columns, matrix }: Source): readonly string[] {
+  if (data instanceof Table) return data.names;
+  if (isArrow(data)) return data.schema.fields.map(({ name }) => name);
+  return columns?.map(({ name }) => name) ?? matrix?.names ?? [];
+}
+
+/** Leaves out those that the data has already. Another column of the same name would be hidden, or joined on. */
+function beside(data: unknown, source: Source, columns: Column[]): Column[] {
+  if (source.path !== undefined) {
+    const hint = "Name a column of the file, or give a `labels` table with ids.";
+    throw invalid("a role is an array, and rows never join a file by position", hint, "array_beside_file");
+  }
+  const names = namesOf(data, source);
+  return columns.filter((column) => {
+    const taken = names.find((name) => name.trim().toLowerCase() === column.name.toLowerCase());
+    if (taken === undefined) return true;
+    if (source.columns?.some((own) => isDeepStrictEqual(own, column))) return false;
+    const message = `the array for \`${column.name}\` has the name of the data's column \`${taken}\``;
+    throw invalid(message, "If they are the same, give the column's name. Otherwise rename the column.");
+  });
 }
 
 export interface Arranged {
@@ -61,7 +85,7 @@ export function arrange(data: unknown, options: object, registry: Registry, opti
   const entries = Object.entries(fields).filter(([, value]) => value !== undefined);
   const roles = Object.fromEntries(entries.filter(([key]) => DATA_KEYS.includes(key)));
   const rest = Object.fromEntries(entries.filter(([key]) => !DATA_KEYS.includes(key)));
-  const columns = ROLES.flatMap((role) => {
+  let columns = ROLES.flatMap((role) => {
     const own = columnsOf(role, roles[role]);
     if (own.length > 0) roles[role] = role === "target" ? own.map(({ name }) => name) : role;
     return own;
@@ -72,6 +96,7 @@ export function arrange(data: unknown, options: object, registry: Registry, opti
       "Put the array in that table, and name its column.",
     );
   }
+  if (columns.length > 0 && inputs.length === 1) columns = beside(data, inputs[0].source, columns);
   if (columns.length > 0) inputs.push({ role: "labels", source: { columns } });
   if (labels !== undefined) inputs.push({ role: "labels", source: sourceOf(labels, "the labels") });
   if (test !== undefined) inputs.push(...sourcesOf(test, registry, "test"));

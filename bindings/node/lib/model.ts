@@ -75,7 +75,8 @@ export class Outcome extends Handle {
 }
 
 function isRow(data: unknown): boolean {
-  return isList(data) && !types.isUint8Array(data) && (ArrayBuffer.isView(data) || typeof data[0] === "number");
+  if (!isList(data) || types.isUint8Array(data)) return false;
+  return ArrayBuffer.isView(data) || typeof data[0] === "number" || data[0] === null;
 }
 
 /** An immutable fitted pipeline. `T` says, for TypeScript alone, what it predicts for one row. */
@@ -133,7 +134,10 @@ export class Model<T extends Prediction = number> extends Handle {
     }
     const start = (call: Call, model: Pointer) =>
       Registry.during((registry) => {
-        native.predictTable(call, model, sourcesOf(data, registry), stringify(snakeCase(options), "options"));
+        // A lone file is then read a part at a time.
+        const file = typeof data === "string" || data instanceof URL ? { file: pathOf(data, "the data") } : undefined;
+        const settings = stringify({ ...snakeCase(options), ...file }, "options");
+        native.predictTable(call, model, file ? [] : sourcesOf(data, registry), settings);
       });
     const { table, notes } = await this.#call<{ table: Pointer; notes: string[] }>(start, isProvider(data));
     return new Table(table, "batch", notes);

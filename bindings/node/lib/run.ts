@@ -1,6 +1,6 @@
 import { type Document, type Path, checkOptions, parse, snakeCase, stringify } from "./documents.js";
 import { OutfoldError } from "./errors.js";
-import { Registry, splitHosts } from "./hosts.js";
+import { Registry, isProvider, splitHosts } from "./hosts.js";
 import { arrange, jobOf, settingsOf } from "./inputs.js";
 import { background, drive } from "./mailbox.js";
 import { Model, Outcome, type Prediction, type Ties, tiesOf } from "./model.js";
@@ -109,7 +109,7 @@ export async function inspect(data: Data, options: Roles = {}): Promise<Report> 
       const { inputs, roles, rest } = arrange(data, options, registry);
       native.inspect(call, stringify({ ...roles, ...rest }, "options"), inputs);
     });
-  return parse<Report>(await background(start));
+  return parse<Report>(await background(start, isProvider(data)));
 }
 
 /** Reads a file, or copies any other source, into a table that many calls can share. */

@@ -138,6 +138,8 @@ export interface PredictOptions {
   interval?: number;
   /** Whether to flag the samples that are unlike the training data. The default is true. */
   domain?: boolean;
+  /** A lone file is read a part at a time, in about this much memory. The default is 256. */
+  memoryMb?: number;
 }
 
 /** The same findings for programs and for people. */

@@ -9,14 +9,23 @@ import { run } from "outfold";
 
 import { LINEAR, ROWS, TECATOR, Y, assertClose, near, node, scratch } from "./helpers.mjs";
 
-test("the manual's examples run", async (t) => {
-  const [folder, page] = [scratch(t), readFileSync(near("../../../docs/node.md"), "utf8")];
+/** What the JavaScript of a page prints, as one program. */
+function examplesOf(name, t) {
+  const [folder, page] = [scratch(t), readFileSync(near(`../../../${name}`), "utf8")];
   const blocks = Array.from(page.matchAll(/^```js\n(.*?)^```/gms), (found) => found[1]);
   mkdirSync(join(folder, "node_modules"));
   symlinkSync(near(".."), join(folder, "node_modules/outfold"));
   copyFileSync(TECATOR, join(folder, "tecator.csv"));
   writeFileSync(join(folder, "manual.mjs"), blocks.join("\n"));
-  assert.match(await node(["manual.mjs"], { cwd: folder }), /PLSRegression/);
+  return node(["manual.mjs"], { cwd: folder });
+}
+
+test("the manual's examples run", async (t) => {
+  assert.match(await examplesOf("docs/node.md", t), /PLSRegression/);
+});
+
+test("the README's example runs", async (t) => {
+  assert.match(await examplesOf("README.md", t), /\d\.\d.* Float64Array\(215\)/);
 });
 
 test("the ml.js tree is searched, and predicts from its file", async (t) => {

@@ -130,9 +130,50 @@ test("roles given as arrays keep a sample's rows together, and its id as written
   );
 });
 
+test("an array never joins on a column of the data that has its role's name", async () => {
+  const scans = { a: COLUMNS.a, c: COLUMNS.c, sample: ROWS.map((_, row) => row) };
+  const roles = { target: Y.map((_, row) => row >> 1), sample: scans.sample.map((row) => row >> 1), pipeline: LINEAR };
+  for (const data of [scans, await read(scans), arrow.tableFromArrays(scans)]) {
+    await assert.rejects(run(data, roles), { ...INVALID, message: /data's column `sample`/ });
+  }
+  await assert.rejects(run("scans.csv", roles), { code: "array_beside_file" });
+  const same = await run({ ...scans, y: Y }, { target: Y, sample: scans.sample, pipeline: LINEAR });
+  assert.equal(same.summary.n_features, 2);
+});
+
+test("test data holds the roles that were arrays as columns", async () => {
+  const options = { target: Y.slice(5), test: { x: ROWS.slice(0, 5), y: Y.slice(0, 5) }, pipeline: LINEAR };
+  assertClose((await run(ROWS.slice(5), options)).test.columns.y_pred, Y.slice(0, 5));
+});
+
 test("a cell that is a list of numbers is a spectrum", async () => {
   const spectra = OBJECTS.map(({ id, y }, row) => ({ id, y, spectrum: Float64Array.from(ROWS[row]) }));
   assertClose((await run(spectra, { target: "y", pipeline: LINEAR })).oof.columns.y_pred, Y);
+});
+
+test("series of differing lengths go in as Arrow alone, and come out as plain arrays", async () => {
+  const [id, trace] = [
+    ["a", "b"],
+    [
+      [1, null],
+      [2, 3, 4],
+    ],
+  ];
+  const lists = arrow.vectorFromArray(trace, new arrow.List(new arrow.Field("item", new arrow.Float64(), true)));
+  const table = await read(new arrow.Table({ id: arrow.vectorFromArray(id), trace: lists }));
+  assert.deepEqual(table.columns.trace, [Float64Array.of(1, NaN), Float64Array.of(2, 3, 4)]);
+  assert.equal(JSON.stringify(table), '[{"id":"a","trace":[1,null]},{"id":"b","trace":[2,3,4]}]');
+  assert.deepEqual((await read(table.toArrow())).columns, table.columns);
+  await assert.rejects(read({ id, trace }), { ...INVALID, message: /`trace`\[1\] has 3 values/ });
+});
+
+test("a file that is read in parts predicts as its table does", async (t) => {
+  const [file, table] = [join(scratch(t), "new.csv"), await read(flat(ROWS))];
+  await table.saveCsv(file);
+  const expected = (await model.predict(table)).toArray();
+  for (const path of [file, pathToFileURL(file)]) {
+    assert.deepEqual((await model.predict(path, { memoryMb: 1 })).toArray(), expected);
+  }
 });
 
 test("wrong lengths and types are refused with their place", async () => {
@@ -165,6 +206,7 @@ test("wrong lengths and types are refused with their place", async () => {
   ]) {
     await assert.rejects(async () => call(), { ...INVALID, message }, `${call}`);
   }
+  await assert.rejects(model.predict([null, 1, 2, 3]), { code: "wrong_width" });
   assert.throws(() => model.predictSync(new Float64Array(4)), { code: "wrong_width" });
   await assert.rejects(run(ROWS, { target: Y.slice(1), pipeline: LINEAR }), /29/);
 });

@@ -59,7 +59,7 @@ test("several targets come row after row", async () => {
   const { model } = await fit({ target: { first: Y, second: Y.map((y) => -y) } });
   assert.deepEqual(model.targets, ["first", "second"]);
   const unnamed = (await fit({ target: Y.map((y) => [y, -y]) })).model;
-  assert.deepEqual(unnamed.targets, ["y_0", "y_1"]);
+  assert.deepEqual(unnamed.targets, ["y1", "y2"]);
   assertClose(unnamed.predictSync([1, 0, 0]), [3, -3]);
   assertClose(model.predictSync([1, 0, 0]), [3, -3]);
   assertClose(
