@@ -1,23 +1,21 @@
 //! Tables, runs and models.
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jni::Env;
 use jni::objects::{JObject, TypeArray};
+use outfold::arrow_array::RecordBatch;
 use outfold::arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use outfold::arrow_array::{RecordBatch, RecordBatchIterator};
-use outfold::{Error, Event, MatrixView, Model, Run, Runtime, Status, Table};
+use outfold::{Error, Event, MatrixView, Model, Run, Runtime, Table};
 use serde_json::{Value, json};
 
 use crate::convert::{FromJava, primitives};
-use crate::entry::{Failure, Result, natives};
+use crate::entry::{Result, natives};
 use crate::handles::hold;
 use crate::values::{DIRECT_DOUBLES, DOUBLES, Direct, FLOATS, Inputs, Matrix};
-
-/// Heap arrays are copied this many values at a time. Pinning one instead would stall the garbage collector.
-const BLOCK: usize = 1 << 19;
 
 fn threads(count: i32) -> Option<NonZero<usize>> {
     usize::try_from(count).ok().and_then(NonZero::new)
@@ -32,16 +30,16 @@ fn stream_at(address: i64) -> Result<*mut FFI_ArrowArrayStream> {
 }
 
 fn export(batch: &RecordBatch, address: i64) -> Result<()> {
-    let reader = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
     // SAFETY: the caller vouches for the address, which holds no stream yet.
-    unsafe { stream_at(address)?.write(FFI_ArrowArrayStream::new(Box::new(reader))) };
+    unsafe { stream_at(address)?.write(outfold::stream_of(batch)) };
     Ok(())
 }
 
-/// One prediction of a matrix, into a `double[]` and perhaps an `int[]` of classes.
+/// One prediction of some rows of a matrix, into a `double[]` and perhaps an `int[]` of classes.
 struct Prediction<'a, 'l> {
     model: &'a Model,
-    rows: usize,
+    /// Of a direct buffer, always all.
+    rows: Range<usize>,
     columns: usize,
     threads: Option<NonZero<usize>>,
     values: JObject<'l>,
@@ -51,8 +49,8 @@ struct Prediction<'a, 'l> {
 type Viewer<T> = for<'a> fn(usize, usize, &'a [T]) -> MatrixView<'a>;
 
 impl Prediction<'_, '_> {
-    fn part(&self, env: &Env, first: usize, rows: usize, view: MatrixView) -> Result<()> {
-        let width = self.model.outputs().width();
+    fn predict(&self, env: &Env, view: MatrixView) -> Result<()> {
+        let (first, rows, width) = (self.rows.start, self.rows.len(), self.model.outputs().width());
         let mut values = vec![0.0; rows * width];
         let mut classes = vec![0; if self.classes.is_null() { 0 } else { rows }];
         self.model.predict_into(view, self.threads, &mut values, &mut classes)?;
@@ -65,25 +63,14 @@ impl Prediction<'_, '_> {
 
     fn direct<T>(&self, env: &mut Env, buffer: &JObject, view: Viewer<T>) -> Result<()> {
         let direct = Direct::from_java(env, buffer)?;
-        self.part(env, 0, self.rows, view(self.rows, self.columns, direct.cells()))
+        self.predict(env, view(self.rows.len(), self.columns, direct.cells()))
     }
 
-    fn heap<T: TypeArray + Default>(&self, env: &Env, array: &JObject, view: Viewer<T>, block: usize) -> Result<()> {
-        let step = (block / self.columns.max(1)).max(1);
-        let mut cells = vec![T::default(); step.min(self.rows) * self.columns];
-        for first in (0..self.rows.max(1)).step_by(step) {
-            let rows = step.min(self.rows - first);
-            let cells = &mut cells[..rows * self.columns];
-            primitives::<T>(env, array).get_region(env, (first * self.columns) as i32, cells)?;
-            match self.part(env, first, rows, view(rows, self.columns, cells)) {
-                // A refusal counts rows from the start of its block, so ask again with one block.
-                Err(Failure::Outfold(error)) if first > 0 && error.status == Status::Refused => {
-                    return self.heap(env, array, view, usize::MAX);
-                }
-                outcome => outcome?,
-            }
-        }
-        Ok(())
+    /// The rows are copied. Pinning the array instead would stall the garbage collector.
+    fn heap<T: TypeArray + Default>(&self, env: &Env, array: &JObject, view: Viewer<T>) -> Result<()> {
+        let mut cells = vec![T::default(); self.rows.len() * self.columns];
+        primitives::<T>(env, array).get_region(env, (self.rows.start * self.columns) as i32, &mut cells)?;
+        self.predict(env, view(self.rows.len(), self.columns, &cells))
     }
 }
 
@@ -116,6 +103,10 @@ natives! { env;
 
     fn tableColumns(table: Arc<Table>) -> RecordBatch {
         table.to_arrow()?
+    }
+
+    fn tableNames(table: Arc<Table>) -> Vec<String> {
+        table.to_arrow()?.schema_ref().fields().iter().map(|field| field.name().clone()).collect()
     }
 
     fn tableToIpc(table: Arc<Table>) -> Vec<u8> {
@@ -226,19 +217,20 @@ natives! { env;
         model: Arc<Model>,
         cells: JObject<'l>,
         kind: i32,
-        rows: i32,
+        start: i32,
+        end: i32,
         columns: i32,
         count: i32,
         values: JObject<'l>,
         classes: JObject<'l>,
     ) -> () {
-        let (rows, columns, threads) = (rows as usize, columns as usize, threads(count));
+        let (rows, columns, threads) = (start as usize..end as usize, columns as usize, threads(count));
         let prediction = Prediction { model: &model, rows, columns, threads, values, classes };
         let doubles: Viewer<f64> = |rows, columns, cells| MatrixView::new(rows, columns, cells);
         let floats: Viewer<f32> = |rows, columns, cells| MatrixView::from_f32(rows, columns, cells);
         match kind {
-            DOUBLES => prediction.heap(env, &cells, doubles, BLOCK)?,
-            FLOATS => prediction.heap(env, &cells, floats, BLOCK)?,
+            DOUBLES => prediction.heap(env, &cells, doubles)?,
+            FLOATS => prediction.heap(env, &cells, floats)?,
             DIRECT_DOUBLES => prediction.direct(env, &cells, doubles)?,
             _ => prediction.direct(env, &cells, floats)?,
         }

@@ -2,7 +2,7 @@ package org.outfold;
 
 import java.util.Objects;
 
-/** What a controller answers to one task. */
+/** What a controller answers to one task. It copies its arrays, so the next task of a batch may use them again. */
 public final class Answer {
     final long handle;
     private final Object[] values;
@@ -37,13 +37,13 @@ public final class Answer {
 
     /** {@code rows} has the number of each row of the values. */
     public static Answer values(Matrix values, long[] rows) {
-        Object[] packed = {new int[] {values.rows(), values.columns()}, values.values()};
-        return new Answer(0, packed, rows, null, null, null);
+        Object[] packed = {new int[] {values.rows(), values.columns()}, values.values().clone()};
+        return new Answer(0, packed, rows == null ? null : rows.clone(), null, null, null);
     }
 
     /** State as bytes. The backend names their format, such as {@code json} or {@code raw}. */
     public static Answer payload(String backend, byte[] bytes) {
-        return new Answer(0, null, null, new Object[] {backend, bytes}, null, null);
+        return new Answer(0, null, null, new Object[] {backend, bytes.clone()}, null, null);
     }
 
     /** Where the host keeps saved state itself, with its SHA-256 in hex, and its size or 0. */

@@ -42,8 +42,33 @@ public final class Job implements Serializable {
 
     /** These inputs, and the roles that were given as arrays. */
     Input[] withLabels(Input[] inputs) {
-        Stream<Input> own = labels.names().isEmpty() ? Stream.empty() : Stream.of(Input.labels(labels));
+        List<Input> sources = Arrays.stream(inputs)
+            .filter(input -> !(input instanceof Input.Assigned assigned) || assigned.role() == Input.Role.SOURCE)
+            .map(input -> input instanceof Input.Assigned assigned ? assigned.data() : input).toList();
+        Columns added = labels.names().isEmpty() || sources.size() != 1 ? labels : beside(sources.get(0));
+        Stream<Input> own = added.names().isEmpty() ? Stream.empty() : Stream.of(Input.labels(added));
         return Stream.concat(Arrays.stream(inputs), own).toArray(Input[]::new);
+    }
+
+    /** The arrays that the source lacks. Another column of the same name would be hidden, or joined on. */
+    private Columns beside(Input source) {
+        if (source instanceof Input.File) {
+            throw OutfoldException.argument("a role is an array, and rows never join a file by position: "
+                + "name a column of the file, or give `Input.labels` with ids");
+        }
+        List<String> names = source instanceof Columns columns ? columns.names()
+            : source instanceof Table table ? Native.strings(Native.tableNames(table))
+            : source instanceof Matrix matrix && matrix.names != null ? Arrays.asList(matrix.names) : List.of();
+        Columns.Builder lacking = Columns.builder();
+        for (String name : labels.names()) {
+            if (names.stream().noneMatch(own -> own != null && own.strip().equalsIgnoreCase(name))) {
+                lacking.add(name, labels.column(name));
+            } else if (!(source instanceof Columns columns && names.contains(name) && columns.agrees(labels, name))) {
+                throw OutfoldException.argument("the array for `" + name + "` has the name of a column of the data: "
+                    + "if they are the same, give the column's name, and otherwise rename the column");
+            }
+        }
+        return lacking.build();
     }
 
     @Override
@@ -64,7 +89,7 @@ public final class Job implements Serializable {
             return data("target", columns);
         }
 
-        /** The target is then called {@code target}. */
+        /** The target is then called {@code y}. */
         public Builder target(Column values) {
             return role("target", values);
         }
@@ -106,15 +131,19 @@ public final class Job implements Serializable {
 
         /** Any role as an array, such as {@code weight} or {@code time}. */
         public Builder role(String role, Column values) {
-            data(role, role);
-            labels.put(role, Objects.requireNonNull(values, role));
+            data(role, columnOf(role));
+            labels.put(columnOf(role), Objects.requireNonNull(values, role));
             return this;
+        }
+
+        private static String columnOf(String role) {
+            return role.equals("target") ? "y" : role;
         }
 
         /** Any key of a {@code data_spec}, such as {@code task} or {@code allow}. */
         public Builder data(String key, Object value) {
             data.put(key, Json.of(value));
-            labels.remove(key);
+            labels.remove(columnOf(key));
             return this;
         }
 

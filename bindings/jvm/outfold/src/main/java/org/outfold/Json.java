@@ -28,7 +28,10 @@ public final class Json implements Serializable {
         return new Json(null, JsonReader.read(text));
     }
 
-    /** Copies maps, collections, arrays, strings, paths, numbers, booleans, nulls and other {@code Json}. */
+    /**
+     * Copies maps, collections, arrays, strings, paths, numbers, booleans, nulls and other {@code Json}. A map that has
+     * no order of its own, such as {@code Map.of} gives, is sorted by key.
+     */
     public static Json of(Object value) {
         return value instanceof Json json ? json : trusted(JsonWriter.write(value));
     }

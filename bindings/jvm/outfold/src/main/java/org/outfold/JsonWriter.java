@@ -3,8 +3,11 @@ package org.outfold;
 import java.lang.reflect.Array;
 import java.nio.file.Path;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.Map;
+import java.util.Spliterator;
+import java.util.stream.Stream;
 
 final class JsonWriter {
     private final StringBuilder text = new StringBuilder();
@@ -41,7 +44,12 @@ final class JsonWriter {
     private void object(Map<?, ?> members, int depth) {
         text.append('{');
         String separator = "";
-        for (Map.Entry<?, ?> member : members.entrySet()) {
+        Stream<? extends Map.Entry<?, ?>> entries = members.entrySet().stream();
+        if (!members.entrySet().spliterator().hasCharacteristics(Spliterator.ORDERED)) {
+            // The order of Map.of changes from one process to the next, and that of candidates would follow it.
+            entries = entries.sorted(Comparator.comparing(member -> String.valueOf(member.getKey())));
+        }
+        for (Map.Entry<?, ?> member : entries.toList()) {
             if (!(member.getKey() instanceof String key)) {
                 throw new IllegalArgumentException("the key " + member.getKey() + " is not a string");
             }

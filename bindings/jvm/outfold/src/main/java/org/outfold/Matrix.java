@@ -90,6 +90,9 @@ public final class Matrix implements Input {
 
     /** Marks each cell as a value (true) or a gap (false). A provider's buffer has no other way to mark gaps. */
     public Matrix withValidity(boolean[] valid) {
+        if (valid != null && valid.length != rows * columns) {
+            throw OutfoldException.argument(rows * columns + " values have " + valid.length + " marks of validity");
+        }
         return new Matrix(rows, columns, kind, cells, names, Columns.bytes(valid));
     }
 

@@ -2,9 +2,12 @@ package org.outfold;
 
 import java.io.Serial;
 import java.io.Serializable;
+import java.nio.Buffer;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 
 /**
  * An immutable fitted pipeline, which threads may share.
@@ -15,17 +18,26 @@ import java.util.List;
 public final class Model extends Handle implements Serializable {
     @Serial
     private static final long serialVersionUID = 1;
+    /** An array of more values is copied out of the heap in blocks. */
+    private static final int LARGE = 1 << 19;
+    /** So many values are still in the cache when they are predicted. */
+    private static final int BLOCK = 1 << 16;
+    private static final int FEWEST_BLOCK_ROWS = 8;
+    private static final int MOST_BLOCK_ROWS = 1024;
 
     private final transient List<String> targets;
     private final transient List<String> classes;
     private final transient int width;
+    /** Whether it may call a host, which it then does on the calling thread. */
+    private final transient boolean hosted;
 
     /** {@code notes} are what the user should be told, such as the samples that a source lacks. */
     public record Predicted(Columns table, List<String> notes) implements Serializable {
     }
 
-    Model(long id) {
+    Model(long id, boolean hosted) {
         super(id);
+        this.hosted = hosted;
         Object[] outputs = Native.modelOutputs(this);
         targets = Native.strings(outputs[0]);
         classes = outputs[1] == null ? List.of() : Native.strings(outputs[1]);
@@ -49,7 +61,7 @@ public final class Model extends Handle implements Serializable {
     /** Predicts one row on this thread, and gives its {@link #width} values. */
     public double[] predict(double[] row) {
         double[] values = new double[width];
-        Native.modelPredictMatrix(this, row, Matrix.DOUBLES, 1, row.length, 1, values, null);
+        Native.modelPredictMatrix(this, row, Matrix.DOUBLES, 0, 1, row.length, 1, values, null);
         return values;
     }
 
@@ -87,9 +99,40 @@ public final class Model extends Handle implements Serializable {
         }
         Matrix plain = features.validity == null ? features : Matrix.of(rows, features.columns(), features.values());
         double[] values = new double[Math.multiplyExact(rows, width)];
-        Native.modelPredictMatrix(
-            this, plain.cells, plain.kind, rows, plain.columns(), Native.threads(threads), values, chosen);
+        if (!predictInBlocks(plain, Native.threads(threads), values, chosen)) {
+            Native.modelPredictMatrix(this, plain.cells, plain.kind, 0, rows, plain.columns(), threads, values, chosen);
+        }
         return values;
+    }
+
+    /**
+     * Copying an array costs more than a linear model does, and only a Java thread may do it. So each thread copies
+     * and predicts its own blocks. Gives false where one call must do all, as to name a faulty row.
+     */
+    private boolean predictInBlocks(Matrix features, int threads, double[] values, int[] chosen) {
+        int rows = features.rows();
+        int columns = features.columns();
+        if (hosted || rows * columns <= LARGE || features.cells instanceof Buffer) {
+            return false;
+        }
+        // A lone row may round otherwise, so the last block takes the rest, and no block depends on the threads.
+        int step = Math.max(FEWEST_BLOCK_ROWS, Math.min(MOST_BLOCK_ROWS, BLOCK / columns));
+        int blocks = Math.max(1, rows / step);
+        int lanes = Math.min(blocks, threads == 0 ? Runtime.getRuntime().availableProcessors() : threads);
+        AtomicInteger next = new AtomicInteger();
+        return IntStream.range(0, lanes).parallel().filter(lane -> {
+            try {
+                for (int block = next.getAndIncrement(); block < blocks; block = next.getAndIncrement()) {
+                    int end = block == blocks - 1 ? rows : (block + 1) * step;
+                    Native.modelPredictMatrix(
+                        this, features.cells, features.kind, block * step, end, columns, 1, values, chosen);
+                }
+                return true;
+            } catch (OutfoldException refused) {
+                next.set(blocks);
+                return false;
+            }
+        }).count() == lanes;
     }
 
     /** Predicts each sample, matching columns by name. Gives {@code sample}, each {@code <target>_pred}, and more. */
@@ -97,8 +140,12 @@ public final class Model extends Handle implements Serializable {
         return predictTable(Json.NULL, sources);
     }
 
-    /** {@code options} is a {@code predict_options} document. Its {@code file} is read a part at a time. */
+    /** {@code options} is a {@code predict_options} document. A lone file is read a part at a time. */
     public Predicted predictTable(Json options, Input... sources) {
+        if (sources.length == 1 && sources[0] instanceof Input.File file && !options.has("file")) {
+            Json given = options.isNull() ? Json.trusted("{}") : options;
+            return predictTable(given.with("file", file.path().toFile().getPath()));
+        }
         try (Inputs tables = new Inputs(options)) {
             Object[] both = Native.modelPredict(this, options.toString(), tables.pack(sources));
             return new Predicted(Columns.unpack((Object[]) both[0]), Native.strings(both[1]));
@@ -112,7 +159,7 @@ public final class Model extends Handle implements Serializable {
 
     public Run explain(Json options, Input... inputs) {
         try (Inputs tables = new Inputs(options)) {
-            return new Run(Native.modelExplain(this, options.toString(), tables.pack(inputs))).awaitOrClose();
+            return new Run(Native.modelExplain(this, options.toString(), tables.pack(inputs)), hosted).awaitOrClose();
         }
     }
 

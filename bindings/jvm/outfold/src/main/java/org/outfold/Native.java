@@ -29,6 +29,7 @@ final class Native {
     static native long tableOfStream(long address);
     static native long tableOfProvider(Bridge provider, String description);
     static native Object[] tableColumns(Table table);
+    static native Object[] tableNames(Table table);
     static native byte[] tableToIpc(Table table);
     static native void tableToStream(Table table, long address);
     static native byte[] columnsToIpc(Object[] columns);
@@ -58,7 +59,8 @@ final class Native {
     static native Object[] modelOutputs(Model model);
     static native Object[] modelPredict(Model model, String options, Object[] inputs);
     static native void modelPredictMatrix(
-        Model model, Object cells, int kind, int rows, int columns, int threads, double[] values, int[] classes);
+        Model model, Object cells, int kind, int startRow, int endRow, int columns, int threads, double[] values,
+        int[] classes);
     static native long modelExplain(Model model, String options, Object[] inputs);
 
     static native String contractList();

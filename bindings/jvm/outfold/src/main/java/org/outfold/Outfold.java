@@ -38,12 +38,12 @@ public final class Outfold {
     /** Reads and checks a model file. No code from it runs. */
     public static Model load(Path path) {
         NativeLibrary.load();
-        return new Model(Native.modelLoad(null, path.toFile().getPath()));
+        return new Model(Native.modelLoad(null, path.toFile().getPath()), false);
     }
 
     public static Model load(byte[] bytes) {
         NativeLibrary.load();
-        return new Model(Native.modelOfBytes(null, bytes));
+        return new Model(Native.modelOfBytes(null, bytes), false);
     }
 
     /** Runs a {@code replay_request}. PREDICT and EXPLAIN give the table {@code result}, and REFIT gives a model. */

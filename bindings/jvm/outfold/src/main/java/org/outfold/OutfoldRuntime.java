@@ -36,11 +36,11 @@ public final class OutfoldRuntime extends Handle {
     }
 
     public Model load(Path path) {
-        return new Model(Native.modelLoad(this, path.toFile().getPath()));
+        return new Model(Native.modelLoad(this, path.toFile().getPath()), true);
     }
 
     public Model load(byte[] bytes) {
-        return new Model(Native.modelOfBytes(this, bytes));
+        return new Model(Native.modelOfBytes(this, bytes), true);
     }
 
     public Run replay(Json request, Input... inputs) {
@@ -51,7 +51,8 @@ public final class OutfoldRuntime extends Handle {
 
     static Run start(OutfoldRuntime runtime, Job job, Input[] inputs) {
         try (Inputs tables = new Inputs(job.document())) {
-            return new Run(Native.runStart(runtime, job.toString(), tables.pack(job.withLabels(inputs))));
+            long id = Native.runStart(runtime, job.toString(), tables.pack(job.withLabels(inputs)));
+            return new Run(id, runtime != null);
         }
     }
 
@@ -63,7 +64,8 @@ public final class OutfoldRuntime extends Handle {
 
     static Run replay(OutfoldRuntime runtime, Json request, Input[] inputs) {
         try (Inputs tables = new Inputs(request)) {
-            return new Run(Native.replayStart(runtime, request.toString(), tables.pack(inputs))).awaitOrClose();
+            long id = Native.replayStart(runtime, request.toString(), tables.pack(inputs));
+            return new Run(id, runtime != null).awaitOrClose();
         }
     }
 

@@ -9,12 +9,15 @@ public final class Run extends Handle {
     /** How long an interruption may go unnoticed. */
     private static final long POLL_MILLISECONDS = 20;
 
+    private final boolean hosted;
+
     /** Both counts are 0 before the fits begin. */
     public record Progress(String phase, long done, long total, Optional<Duration> timeLeft) {
     }
 
-    Run(long id) {
+    Run(long id, boolean hosted) {
         super(id);
+        this.hosted = hosted;
     }
 
     /**
@@ -104,6 +107,6 @@ public final class Run extends Handle {
 
     /** A new handle on the refitted winner, which outlives the run. */
     public Model model() {
-        return new Model(Native.runModel(this));
+        return new Model(Native.runModel(this), hosted);
     }
 }

@@ -10,6 +10,9 @@ import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
@@ -88,8 +91,39 @@ class ArrowTest extends Lab {
     void aColumnOfVectorsIsSearchedAsItsMatrixIs() {
         try (Table table = Table.of(Columns.builder().addVectors("x", 3, X.values()).build());
              Run run = Outfold.run(pls().build(), table)) {
-            assertArrayEquals(Y, run.oof().numbers("target_pred"), 1e-10);
+            assertArrayEquals(Y, run.oof().numbers("y_pred"), 1e-10);
             assertEquals(ROWS, table.columns().rows());
+        }
+    }
+
+    @Test
+    void anArrayNeverJoinsOnAColumnThatHasItsRolesName() {
+        int[] scans = IntStream.range(0, ROWS).toArray();
+        Columns data = Columns.builder().addVectors("x", 3, X.values()).add("sample", scans).build();
+        Job pairs = pls().sample(Column.of(IntStream.of(scans).map(scan -> scan / 2).toArray())).build();
+        try (Table table = Table.of(data); Run run = Outfold.run(pls().sample(Column.of(scans)).build(), data)) {
+            assertEquals(ROWS, run.oof().rows());
+            for (Input source : List.of(data, table, Input.file(Path.of("scans.csv")))) {
+                assertEquals("invalid_argument", code(() -> Outfold.run(pairs, source)));
+            }
+        }
+    }
+
+    @Test
+    void testDataHoldsTheRolesThatWereArraysAsColumns() {
+        double[] far = {3, 0, -3, -3, 0, 3};
+        Columns held = Columns.builder().addVectors("x", 3, far).add("y", new double[] {10, -8}).build();
+        try (Run run = Outfold.run(pls().build(), X, Input.test(held))) {
+            assertArrayEquals(held.numbers("y"), run.test().numbers("y_pred"), 1e-9);
+        }
+    }
+
+    @Test
+    void seriesOfDifferingLengthsGoInAndComeOut() {
+        double[][] traces = {{1, Double.NaN}, {2, 3, 4}};
+        Columns columns = Columns.builder().add("trace", new Column.Series(traces)).build();
+        try (Table table = Table.of(columns); Table copy = Table.fromIpc(table.toIpc())) {
+            assertEquals(columns, copy.columns());
         }
     }
 

@@ -1,6 +1,7 @@
 package org.outfold;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -16,6 +17,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
@@ -87,6 +89,38 @@ class HostTest extends Lab {
         }
         assertEquals(Set.of(Thread.currentThread()), means.threads);
         assertEquals(Map.of(), means.states);
+    }
+
+    @Test
+    void aControllerIsAskedForALargeArrayOnTheCallingThreadToo() {
+        Means means = new Means(task -> { });
+        Matrix wide = Matrix.of(ROWS, 1000, new Random(0).doubles(ROWS * 1000).toArray());
+        try (OutfoldRuntime runtime = OutfoldRuntime.builder().controller(means).build();
+             Run run = runtime.run(MEANS, wide); Model model = run.model()) {
+            assertEquals(600, model.predict(Matrix.of(600, 1000, new double[600_000]), 2).length);
+        }
+        assertEquals(Set.of(Thread.currentThread()), means.threads);
+    }
+
+    @Test
+    void aControllerMayUseOneArrayForEachAnswerOfABatch() {
+        Map<Integer, double[]> buffers = new ConcurrentHashMap<>();
+        Means thrifty = new Means(task -> { }) {
+            @Override
+            public Answer invoke(Task task) {
+                if (task.action() != Task.Action.FIT_PREDICT) {
+                    return super.invoke(task);
+                }
+                double mean = Arrays.stream(task.train().targets().values()).average().orElseThrow();
+                double[] values = buffers.computeIfAbsent(task.input().count(), double[]::new);
+                Arrays.fill(values, mean + task.params().get("shift").asDouble());
+                return Answer.values(Matrix.of(values.length, 1, values));
+            }
+        };
+        try (Run expected = run(new Means(task -> { })); Run found = run(thrifty)) {
+            assertEquals(expected.leaderboard(), found.leaderboard());
+        }
+        assertFalse(buffers.isEmpty());
     }
 
     @Test

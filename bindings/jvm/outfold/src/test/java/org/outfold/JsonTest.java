@@ -25,6 +25,14 @@ class JsonTest {
     }
 
     @Test
+    void aMapKeepsItsOrderAndIsSortedIfItHasNone() {
+        assertEquals("{\"a\":1,\"b\":2,\"q\":3,\"r\":4,\"zz\":5}",
+            Json.of(Map.of("zz", 5, "q", 3, "a", 1, "r", 4, "b", 2)).toString());
+        Json ordered = Json.parse("{\"b\": {\"z\": 1, \"y\": 1.0}}").with("a", 0);
+        assertEquals("{\"b\":{\"z\":1,\"y\":1.0},\"a\":0}", ordered.toString());
+    }
+
+    @Test
     void malformedTextIsRefused() {
         for (String text : List.of("", "{", "[1,]", "01", "1.", "NaN", "\"\n\"", "\"\\x\"", "\"\\u12", "{a: 1}", "1 2",
             "{\"a\": 1, \"a\": 2}", "[".repeat(100_000))) {

@@ -2,6 +2,7 @@ package org.outfold;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -17,7 +18,18 @@ import org.junit.jupiter.api.io.TempDir;
 class ManualTest {
     @Test
     void theExamplesRun(@TempDir Path folder) throws Exception {
-        Matcher blocks = Pattern.compile("(?s)```java\n(.*?)```").matcher(Files.readString(Path.of("docs/java.md")));
+        examplesOf("docs/java.md", folder);
+    }
+
+    @Test
+    void theReadmesExampleRuns(@TempDir Path folder) throws Exception {
+        String output = examplesOf("README.md", folder);
+        assertTrue(output.lines().anyMatch(line -> line.matches("\\d\\.\\d+")), output);
+    }
+
+    /** What the Java of a page prints, as one program. */
+    private static String examplesOf(String page, Path folder) throws Exception {
+        Matcher blocks = Pattern.compile("(?s)```java\n(.*?)```").matcher(Files.readString(Path.of(page)));
         List<String> examples = blocks.results().map(block -> "{\n" + block.group(1) + "}\n").toList();
         assertFalse(examples.isEmpty());
         String imports = Stream.of("java.nio.file", "java.util", "org.outfold", "org.apache.arrow.c",
@@ -35,5 +47,6 @@ class ManualTest {
             .directory(folder.toFile()).redirectErrorStream(true).start();
         String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
         assertEquals(0, process.waitFor(), output);
+        return output;
     }
 }

@@ -43,7 +43,7 @@ class ModelTest extends Lab {
         try (Model model = fit()) {
             for (Matrix form : forms) {
                 assertArrayEquals(new double[] {0, 4}, model.predict(form), 1e-10);
-                assertArrayEquals(new double[] {0, 4}, model.predictTable(form).table().numbers("target_pred"), 1e-10);
+                assertArrayEquals(new double[] {0, 4}, model.predictTable(form).table().numbers("y_pred"), 1e-10);
             }
             assertArrayEquals(new double[] {4}, model.predict(new double[] {1, 0.25, -1}), 1e-10);
             assertEquals(0, model.predict(Matrix.of(0, 3, new double[0])).length);
@@ -62,6 +62,7 @@ class ModelTest extends Lab {
                 () -> model.predict(Matrix.of(1, 3, odd.asDoubleBuffer())),
                 () -> model.predict(X.withNames(List.of("c", "b", "a"))),
                 () -> model.predict(X, -1),
+                () -> X.withValidity(new boolean[ROWS * 3 + 1]),
                 () -> model.classify(X))) {
                 assertEquals("invalid_argument", code(call));
             }
@@ -76,10 +77,25 @@ class ModelTest extends Lab {
         Matrix[] forms = {Matrix.of(rows, 3, cells), Matrix.of(rows, 3, direct.put(0, cells))};
         try (Model model = fit()) {
             assertArrayEquals(model.predict(forms[1], 1), model.predict(forms[0], 2));
+            assertArrayEquals(model.predict(forms[1], 2), model.predict(forms[0], 1));
             cells[cells.length - 1] = Double.POSITIVE_INFINITY;
             direct.put(0, cells);
             assertEquals(assertThrows(OutfoldException.class, () -> model.predict(forms[1])).descriptor(),
                 assertThrows(OutfoldException.class, () -> model.predict(forms[0])).descriptor());
+        }
+    }
+
+    @Test
+    void blocksAndThreadsChangeNoBitOfAKernelModelsPredictions() {
+        int rows = 1117;
+        double[] cells = new Random(0).doubles(rows * 700L).toArray();
+        DoubleBuffer direct = ByteBuffer.allocateDirect(rows * 5600).order(ByteOrder.nativeOrder()).asDoubleBuffer();
+        Matrix training = Matrix.of(ROWS, 700, Arrays.copyOf(cells, ROWS * 700));
+        try (Run run = Outfold.run(job("[{model: KernelRidge}]").build(), training); Model model = run.model()) {
+            double[] whole = model.predict(Matrix.of(rows, 700, direct.put(0, cells)));
+            for (int threads = 1; threads <= 3; threads++) {
+                assertArrayEquals(whole, model.predict(Matrix.of(rows, 700, cells), threads));
+            }
         }
     }
 
@@ -103,8 +119,8 @@ class ModelTest extends Lab {
         Job job = job("[{model: Ridge}]").build();
         try (Run run = Outfold.run(job, X); Model model = run.model()) {
             Columns table = model.predictTable(Json.of(Map.of("interval", 0.8)), X).table();
-            assertTrue(table.numbers("target_lower")[0] < table.numbers("target_pred")[0]);
-            assertTrue(table.numbers("target_upper")[0] > table.numbers("target_pred")[0]);
+            assertTrue(table.numbers("y_lower")[0] < table.numbers("y_pred")[0]);
+            assertTrue(table.numbers("y_upper")[0] > table.numbers("y_pred")[0]);
         }
     }
 
@@ -114,6 +130,7 @@ class ModelTest extends Lab {
         try (Model model = fit(); Table table = Table.of(X)) {
             table.columns().saveCsv(file);
             assertEquals(model.predictTable(table).table(), model.predictTable(Json.of(Map.of("file", file))).table());
+            assertEquals(model.predictTable(table).table(), model.predictTable(Input.file(file)).table());
         }
     }
 

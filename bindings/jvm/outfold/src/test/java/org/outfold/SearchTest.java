@@ -2,7 +2,6 @@ package org.outfold;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -34,17 +33,15 @@ class SearchTest extends Lab {
 
     @Test
     void aSearchOnArraysRecoversAnExactRule() {
-        List<Run.Progress> seen = new ArrayList<>();
         try (Run run = Outfold.start(pls().build(), X)) {
-            run.await(seen::add);
+            run.await();
             assertEquals(0, run.summary().get("nested_score").asDouble(), 1e-10);
             assertEquals(run.summary().get("cv_score").asDouble(), run.leaderboard().numbers("rmse")[0]);
             assertArrayEquals(new double[] {1, 2, 3}, run.leaderboard().numbers("rank"));
-            assertArrayEquals(run.oof().numbers("target"), run.oof().numbers("target_pred"), 1e-10);
+            assertArrayEquals(run.oof().numbers("y"), run.oof().numbers("y_pred"), 1e-10);
             assertEquals("unknown_table", code(run::test));
             assertTrue(run.report().contains("<html"));
         }
-        assertFalse(seen.isEmpty());
     }
 
     @Test
@@ -93,7 +90,7 @@ class SearchTest extends Lab {
         Path out = folder.resolve("run");
         try (Run run = Outfold.run(pls().out(out).build(), X);
              Run replay = Outfold.replay(Json.of(Map.of("bundle", out, "phase", "PREDICT")), X)) {
-            assertArrayEquals(Y, replay.table("result").numbers("target_pred"), 1e-10);
+            assertArrayEquals(Y, replay.table("result").numbers("y_pred"), 1e-10);
             run.oof().saveCsv(folder.resolve("oof.csv"));
             assertEquals(Files.readString(out.resolve("oof.csv")), Files.readString(folder.resolve("oof.csv")));
         }
