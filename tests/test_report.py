@@ -119,7 +119,7 @@ def test_a_lone_candidate_is_quoted_without_the_gain_of_averaging_its_repeats(ou
     page = show(run)
     assert run.summary["cv_score"] < run.summary["nested_score"]
     assert numbers(page.inner_text(".card .figure")) == near([run.summary["nested_score"]])
-    assert "Mean of repeated predictions" in page.inner_text("#metrics")
+    assert "As in oof.csv" in page.inner_text("#metrics")
 
 
 def test_a_model_of_noise_is_called_useless(outfold, show, tmp_path):

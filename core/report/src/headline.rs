@@ -67,6 +67,11 @@ impl Report<'_> {
     fn is_nested(&self) -> bool {
         self.summary.scores.contains_key("nested")
     }
+
+    /// Whether a lone candidate's fair score comes from other predictions than its own folds gave.
+    fn has_flattering_folds(&self) -> bool {
+        self.is_nested() && self.summary.nested_score != self.summary.cv_score
+    }
 }
 
 fn cards(report: &Report) -> Markup {
@@ -89,7 +94,12 @@ fn cards(report: &Report) -> Markup {
         @if !report.is_search() {
             div.card.first {
                 h2 { "Cross-validated score" } (figure(summary.nested_score.or(summary.cv_score))) (interval)
-                p { "The score to quote. Only one candidate was tried, so no choice flatters it." }
+                p {
+                    "The score to quote. Only one candidate was tried, so no choice flatters it. "
+                    @if report.has_flattering_folds() {
+                        "The predictions below average repeats or spare the extreme samples, and this score does not."
+                    }
+                }
             }
         } @else {
             @if report.is_nested() {
@@ -248,8 +258,8 @@ pub fn all_scores(report: &Report) -> Markup {
     }
     let kinds: &[_] = if report.is_search() {
         &[("nested", "Nested"), ("cv", "Selection"), ("test", "Test")]
-    } else if report.is_nested() && summary.nested_score != summary.cv_score {
-        &[("nested", "Cross-validated"), ("cv", "Mean of repeated predictions"), ("test", "Test")]
+    } else if report.has_flattering_folds() {
+        &[("nested", "Cross-validated"), ("cv", "As in oof.csv"), ("test", "Test")]
     } else {
         &[("cv", "Cross-validated"), ("test", "Test")]
     };

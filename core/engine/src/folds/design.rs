@@ -26,6 +26,8 @@ pub struct Design<'a> {
     reusable: bool,
     /// Whether they are the user's own, and so may keep apart what no role shows, such as sites or batches.
     are_given: bool,
+    /// Whether they train on the extreme samples, and so validate only those that are easy to predict.
+    pub spare_extremes: bool,
     /// The samples that the search and the refit may use.
     pub universe: Samples,
     /// The samples set aside to test the final model.
@@ -100,8 +102,9 @@ impl<'a> Design<'a> {
         let reusable = outer.len() <= MAX_NESTED_FOLDS && outer.partitions(&universe);
         let are_given = cohort.folds.is_some()
             || matches!(splitter, Splitter::Given { .. } | Splitter::Sides { .. } | Splitter::Host { .. });
+        let spare_extremes = cohort.folds.is_none() && matches!(splitter, Splitter::KennardStone { .. });
         let inner_cv = settings.inner_cv.clone();
-        Ok(Self { dealer, inner_cv, time_gap, reusable, are_given, universe, holdout, outer, notes })
+        Ok(Self { dealer, inner_cv, time_gap, reusable, are_given, spare_extremes, universe, holdout, outer, notes })
     }
 
     /// Folds that are few and validate no sample twice: the outer ones, unions of the user's own, or else fresh ones.

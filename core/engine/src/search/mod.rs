@@ -70,6 +70,8 @@ struct Search<'a> {
     outer: Scoring,
     /// Absent when nesting is off, or there is nothing to choose between.
     nest: Option<Nest>,
+    /// With one candidate nothing is chosen, so its own predictions on these folds are fair.
+    lone: Option<Scoring>,
     monitor: &'a Monitor,
     meter: &'a Meter,
 }
@@ -110,6 +112,11 @@ impl<'a> Search<'a> {
             let outer = scopes.add_folds(nesting.outer);
             (outer, nesting.inner.into_iter().map(|inner| scopes.add_folds(inner)).collect::<Vec<_>>())
         });
+        let lone = match (outputs.len(), design.spare_extremes) {
+            (1, false) => Some(outer.clone()),
+            (1, true) if job.nested() => Some(scopes.add_folds(design.few_folds()?)),
+            _ => None,
+        };
         scopes.add_stacking(&design, schedule.stack_depth())?;
 
         // Only now is it known what each scope predicts.
@@ -118,7 +125,10 @@ impl<'a> Search<'a> {
             Ok(Nest { outer: scoring(outer)?, inner: inner.into_iter().map(scoring).collect::<Result<_>>()? })
         };
         let (outer, nest) = (scoring(outer)?, nesting.map(nest).transpose()?);
-        Ok(Self { job, roster, scorer, judge, design, schedule, scopes, outer, nest, monitor, meter })
+        let once =
+            |folds: ScopedFolds| scorer.assess_once(&folds, &scopes).map(|assessment| Scoring { assessment, folds });
+        let lone = lone.map(once).transpose()?;
+        Ok(Self { job, roster, scorer, judge, design, schedule, scopes, outer, nest, lone, monitor, meter })
     }
 
     fn trainer<'g>(&'g self, graph: &'g Graph) -> Trainer<'g> {
@@ -136,6 +146,11 @@ impl<'a> Search<'a> {
         let folds = folds::fingerprint(&self.design.outer);
         let data_plan = self.job.data.envelope.plan_fingerprint.clone();
         Fingerprints::new(search_space, folds, data_plan, &self.job.settings)
+    }
+
+    /// The folds whose predictions no choice has flattered.
+    fn fair(&self) -> Option<&Scoring> {
+        self.nest.as_ref().map(|nest| &nest.outer).or(self.lone.as_ref())
     }
 
     /// A candidate is judged on the outer folds, and inside each fold of the nest.

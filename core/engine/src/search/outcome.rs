@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::Findings;
-use super::{Evidence, Fingerprints, Search, tables};
+use super::{Evidence, Fingerprints, Scoring, Search, tables};
 use crate::cache::Predictions;
 use crate::execute::{Refit, ScopeId};
 use crate::folds::{Samples, all_samples};
@@ -104,10 +104,9 @@ impl Search<'_> {
             let fold = nest.outer.folds.scopes.iter().position(|&own| own == scope).expect("a scope of these folds");
             findings.predictions[&chosen[fold]].of(scope)
         };
-        // With one candidate nothing is chosen, so its own predictions are fair.
-        let lone = (findings.records.len() == 1).then(|| scorer.assess_once(&self.outer.folds, &self.scopes));
-        let lone = lone.transpose()?;
-        let fair = self.nest.as_ref().map(|nest| &nest.outer.assessment).or(lone.as_ref());
+        // A lone candidate may fail on folds that are not those it was scored on.
+        let is_complete = |fair: &&Scoring| fair.folds.scopes.iter().all(|&scope| of_chosen(scope).is_ok());
+        let fair = self.fair().filter(|fair| self.nest.is_some() || is_complete(fair)).map(|fair| &fair.assessment);
         let nested = fair.filter(|_| job.nested()).map(|fair| scorer.pool(fair, of_chosen)).transpose()?;
         let nested_score =
             nested.as_ref().map(|nested| self.tabulate(&mut scores, "nested", nested)).transpose()?.flatten();

@@ -203,6 +203,18 @@ fn a_lone_candidate_gains_no_score_or_interval_from_averaging_its_repeats() {
 }
 
 #[test]
+fn a_lone_candidate_gets_no_score_or_interval_from_the_easy_samples_of_kennard_stone() {
+    let run = |split: Value, nested: bool| {
+        let options = json!({"data": {"target": "y", "sample": "id"}, "split": split, "nested": nested});
+        let outcome = Study::new(0, false, false).search(&json!([{"model": "KNeighborsRegressor"}]), options).unwrap();
+        (outcome.summary.nested_score, outcome.model.archive().unwrap().bundle.calibration.clone())
+    };
+    let spread = json!({"kind": "kennard_stone", "test_size": 20, "targets": false});
+    assert_eq!(run(spread.clone(), true), run(Value::Null, true));
+    assert_eq!(run(spread, false), (None, None));
+}
+
+#[test]
 fn leaking_or_malformed_folds_are_refused_each_with_its_own_code() {
     let cohort = dataset(&[0, 0, 1, 2, 3], None).cohort;
     let refusal = |train: &[u32], validation: &[u32], universe: &Samples| {

@@ -82,7 +82,7 @@ impl ShardResult {
 impl Search<'_> {
     /// The training sets whose predictions make the selection score and the nested score.
     fn scored_scopes(&self) -> BTreeSet<ScopeId> {
-        let nested = self.nest.iter().flat_map(|nest| &nest.outer.folds.scopes);
+        let nested = self.fair().into_iter().flat_map(|fair| &fair.folds.scopes);
         self.outer.folds.scopes.iter().chain(nested).copied().collect()
     }
 
