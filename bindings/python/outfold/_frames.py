@@ -31,6 +31,8 @@ def is_pandas(value: object, *kinds: str) -> bool:
 
 def to_array(values: Any) -> Array:
     """Any array or sequence. A gap is NaN among floats, and otherwise None in an array of objects."""
+    if is_pandas(values, "Categorical"):
+        values = sys.modules["pandas"].Series(values)
     if is_pandas(values, "Series", "Index"):
         if getattr(values.dtype, "tz", None) is not None:
             values = sys.modules["pandas"].DatetimeIndex(values).tz_convert(None)
@@ -80,8 +82,14 @@ def text_of(cell: Any) -> str | None:
     return None if text in ("nan", "NaT", "<NA>") else text
 
 
+def is_categorical(values: Any) -> bool:
+    return is_pandas(getattr(values, "dtype", None), "CategoricalDtype")
+
+
 def to_column(name: str, values: Any) -> Column:
     array = to_array(values)
+    if is_categorical(values):
+        return _as_categories(to_column(name, array))
     kind = array.dtype.kind
     if array.ndim == 2 and array.shape[1] and kind in "fiub":
         return name, "vectors", (array.shape[1], _floats(array.reshape(-1)))
@@ -113,6 +121,14 @@ def to_column(name: str, values: Any) -> Column:
     return name, "text", [text_of(cell) for cell in cells]
 
 
+def _as_categories(column: Column) -> Column:
+    name, kind, cells = column
+    # pandas reads codes as floats when one is missing.
+    if kind == "floats" and all(cell != cell or (abs(cell) < 2**53 and cell.is_integer()) for cell in cells.tolist()):
+        kind, cells = "integers", [None if cell != cell else int(cell) for cell in cells.tolist()]
+    return (name, "categories", (kind, cells)) if kind in ("integers", "text") else column
+
+
 def _floats(array: Array) -> Array:
     return array if array.dtype == np.float64 and array.flags.aligned else array.astype(np.float64)
 
@@ -123,7 +139,7 @@ def has_ids(index: Any) -> bool:
 
 
 def _index_columns(frame: Any, names: list[str], mentioned: str) -> list[Column]:
-    """A level is called `NAME_id`, so it is never a feature, unless it is `mentioned` or is named like an id."""
+    """A level is called `NAME_id`, so it is read as an id, unless it is `mentioned` or is named like an id."""
     columns = []
     for at, given in enumerate(frame.index.names if has_ids(frame.index) else []):
         level = frame.index.get_level_values(at)

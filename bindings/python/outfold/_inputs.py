@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -26,8 +27,6 @@ ROLES = {
     "weight": "weight",
     "tags": "tags",
 }
-#: The column that joins several arrays without ids, row for row.
-ROW_IDS = "sample_id"
 
 
 class Source(Closable):
@@ -78,9 +77,14 @@ def _copy_in(content: Content, threads: int | None, names: list[str] | None = No
     return _native.table_from_matrix(content, names)
 
 
-def _sources(data: Any) -> list[tuple[str | None, Any]]:
-    if isinstance(data, Mapping) and not any(map(_frames.is_column, data.values())):
-        return [(str(name), source) for name, source in data.items()]
+def _sources(data: Any, trained: Sequence[Mapping[str, Any]]) -> list[tuple[str | None, Any]]:
+    if isinstance(data, Mapping):
+        has_their_names = len(trained) > 1 and data.keys() == {source["name"] for source in trained}
+        if has_their_names or not any(map(_frames.is_column, data.values())):
+            return [(str(name), source) for name, source in data.items()]
+    if isinstance(data, list | tuple) and data and len(getattr(data[0], "shape", ())) == 2:
+        hint = 'Give several sources as a dict, such as {"nir": a, "mir": b}, and the target as `target`.'
+        raise _frames.unusable(f"a {type(data).__name__} of tables is no table", hint)
     if isinstance(data, list | tuple) and data and all(isinstance(item, os.PathLike | str) for item in data):
         return [(None, path) for path in data]
     return [(None, data)]
@@ -132,6 +136,15 @@ def _in_order_of(frame: Any, values: Any, role: str) -> Any:
     raise refused("index_mismatch", f"`{role}` has another index than the data", hint, "data")
 
 
+def _check_same_order(roles: Mapping[str, Any]) -> None:
+    """Beside data without an index, roles go by position, which cannot be right for two orders of the same rows."""
+    indexes = [(role, value.index) for role, value in roles.items() if is_pandas(value, "Series", "DataFrame")]
+    for (role, own), (later, other) in pairwise(indexes):
+        if not own.equals(other) and own.isin(other).all():
+            hint = f"Put both in the order of the data. If they are, pass `{later}.to_numpy()`."
+            raise refused("index_mismatch", f"`{later}` has the index of `{role}` in another order", hint, "data")
+
+
 def _is_name(role: str, value: Any, rows: int | None) -> bool:
     """A list of different texts names several targets, unless it has one for each row."""
     if value is None or isinstance(value, str):
@@ -140,14 +153,19 @@ def _is_name(role: str, value: Any, rows: int | None) -> bool:
     return is_list and len(value) != rows and len(set(value)) == len(value)
 
 
+def _values(values: Any) -> Any:
+    """An array, unless that would lose a categorical type."""
+    return values if _frames.is_categorical(values) else _frames.to_array(values)
+
+
 def _arrays(role: str, values: Any, defaults: Sequence[str]) -> dict[str, Array]:
     """The columns of a role that is given as values, under their own names where they have any."""
     if role == "target" and _frames.is_table(values):
         if is_pandas(values, "DataFrame"):
             values = dict(values.items())
         table = values if isinstance(values, Mapping) else Table(values)
-        return {str(name): _frames.to_array(table[name]) for name in table}
-    array = _frames.to_array(values)
+        return {str(name): _values(table[name]) for name in table}
+    array = _values(values)
     if array.ndim == 2 and (array.shape[1] == 1 or role == "target"):
         names = defaults if len(defaults) == array.shape[1] else [f"y{at + 1}" for at in range(array.shape[1])]
         return dict(zip(names, array.T, strict=True))
@@ -174,31 +192,44 @@ class Inputs:
     def add(self, data: Any, roles: Mapping[str, Any], labels: Any = None, *, role: str = "training") -> None:
         """Adds `training` data, or a `test` or new `source`, whose arrays take the names that `spec` has."""
         is_training = role == "training"
-        sources = _sources(data)
+        sources = _sources(data, self._trained)
         if not sources:
             raise refused("no_source", "there is no table of features", "Give at least one.")
         contents = [_content(source, self._mentioned) for _, source in sources]
         columns = self._columns(roles, sources[0][1], contents[0], is_training)
         sample = self.spec.get("sample")
         ids = {sample: columns[sample]} if sample in columns else {}
-        if len(sources) > 1 and not ids and all(isinstance(content, np.ndarray) for content in contents):
-            ids = {sample or ROW_IDS: np.arange(_rows(contents[0]) or 0) + 1}
-            columns |= ids
         self._arrays = columns | self._arrays
-        if is_training and columns and len(sources) == 1 and labels is None and not isinstance(contents[0], str):
-            # Beside the source, so an array stays bare and is not copied again.
-            labels, columns = columns, {}
-        for at, ((name, _), content) in enumerate(zip(sources, contents, strict=True)):
+        are_arrays = all(isinstance(content, np.ndarray) for content in contents)
+        is_lone_table = len(sources) == 1 and not isinstance(contents[0], str)
+        if is_training and columns and labels is None and (are_arrays or is_lone_table):
+            # Beside the sources, so an array stays bare and is not copied again.
+            labels, columns, ids = columns, {}, {}
+        for at, ((name, source), content) in enumerate(zip(sources, contents, strict=True)):
             trained = next((one for one in self._trained if one["name"] == name or len(self._trained) == 1), None)
-            content = _with_columns(content, ids if at else columns, trained)
-            self._tables.append(("source" if is_training else role, name, content))
+            content, added = self._later(sources[0][1], name, source, content, ids) if at else (content, columns)
+            self._tables.append(("source" if is_training else role, name, _with_columns(content, added, trained)))
         if labels is not None:
             self._tables.append(("labels", None, _content(labels, self._mentioned)))
+
+    def _later(
+        self, first: Any, name: str | None, source: Any, content: Content, ids: dict[str, Array]
+    ) -> tuple[Content, dict[str, Array]]:
+        """A source after the first, and its ids. It goes by position only if nothing in it tells its rows apart."""
+        if isinstance(content, Batch) and ids.keys() <= set(content.names):
+            return content, {}
+        if is_pandas(source, "DataFrame") and is_pandas(first, "DataFrame"):
+            return _content(_in_order_of(first, source, str(name)), self._mentioned), ids
+        if is_pandas(source, "DataFrame") and _frames.has_ids(source.index):
+            return content, dict.fromkeys(ids, _frames.to_array(source.index))
+        return content, ids
 
     def _columns(self, roles: Mapping[str, Any], source: Any, first: Content, is_training: bool) -> dict[str, Array]:
         columns: dict[str, Array] = {}
         own = first.names if isinstance(first, Batch) else []
         taken = {name.casefold() for name in own}
+        if not is_pandas(source, "DataFrame"):
+            _check_same_order(roles)
         for role, value in roles.items():
             if role not in ROLES or _is_name(role, value, _rows(first)):
                 if value is not None:
@@ -213,7 +244,9 @@ class Inputs:
             for name, array in arrays.items():
                 if (rows := _rows(first)) not in (None, len(array)):
                     message = f"`{role}` has {len(array)} values, and the data has {rows} rows"
-                    raise refused("wrong_length", message, "Give one value for each row.", "data")
+                    hint = "Give one value for each row."
+                    hint += " A flat array is one row, and `x.reshape(-1, 1)` one feature." * (rows == 1)
+                    raise refused("wrong_length", message, hint, "data")
                 if not (isinstance(first, Batch) and name in own and _is_same(first, name, array)):
                     while is_training and name.casefold() in taken:
                         name = f"{name}_{role}"
@@ -233,7 +266,7 @@ class Inputs:
     def column(self, name: str) -> Array | None:
         """The caller's own values of a column, unless they came from a file."""
         if name in self._arrays:
-            return self._arrays[name]
+            return _frames.to_array(self._arrays[name])
         batches = (content for _, _, content in self._tables if isinstance(content, Batch))
         return next(
             (_frames.from_batch(batch, batch.names.index(name)) for batch in batches if name in batch.names), None

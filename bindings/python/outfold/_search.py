@@ -11,6 +11,7 @@ from ._model import check_keywords, without_none
 from ._progress import Watcher
 from ._run import Report, Run
 from ._runtime import HostOptions, Runtime, spelled
+from .errors import refused
 
 Path = str | os.PathLike[str]
 
@@ -175,6 +176,10 @@ def _prepare(data: Any, options: Options) -> tuple[Runtime, dict[str, Any], Inpu
         job["pipeline"] = _pipeline(job["pipeline"])
     if "out" in job:
         job["out"] = os.path.expanduser(job["out"])
+    if isinstance(job.get("split"), int | str | list | tuple):
+        step = '{"split": {"class": "KFold", "params": {"n_splits": 5}}}'
+        hint = f"Give a splitter of scikit-learn's, or the step {step}. `folds` takes your own fold for each row."
+        raise refused("invalid_option", f"`split` is {job['split']!r:.40}, which is no splitter", hint)
     if isinstance(job.get("reducer"), str):
         job["reducer"] = {"reducer": job["reducer"]}
     inputs = _inputs(data, options, job)

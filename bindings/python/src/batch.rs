@@ -173,6 +173,12 @@ fn array_of(kind: &str, cells: &Bound<PyAny>, borrow: bool) -> PyResult<ArrayRef
         "integers" => Arc::new(Int64Array::from(cells.extract::<Vec<Option<i64>>>()?)),
         "flags" => Arc::new(BooleanArray::from(cells.extract::<Vec<Option<bool>>>()?)),
         "text" => Arc::new(LargeStringArray::from(cells.extract::<Vec<Option<String>>>()?)),
+        "categories" => {
+            let (kind, cells) = cells.extract::<(String, Bound<PyAny>)>()?;
+            let plain = array_of(&kind, &cells, false)?;
+            let coded = DataType::Dictionary(Box::new(DataType::Int32), Box::new(plain.data_type().clone()));
+            arrow_cast::cast(&plain, &coded).map_err(refuse)?
+        }
         "vectors" => {
             let (width, cells) = cells.extract::<(i32, Bound<PyAny>)>()?;
             Arc::new(FixedSizeListArray::try_new(item(), width, floats(&cells, borrow)?, None).map_err(refuse)?)

@@ -215,6 +215,59 @@ def test_sources_that_are_arrays_join_row_for_row(sample):
     np.testing.assert_allclose(predicted["y_pred"], EXPECTED, atol=1e-9)
 
 
+def test_arrays_stay_bare_beside_each_other():
+    wide = np.random.default_rng(0).normal(size=(30, 20))
+    sources = {"gappy": np.where(wide > 2, np.nan, wide), "short": X}
+    run, order = fit(sources, target=Y), RANDOM.permutation(30)
+    shuffled = fit({name: source[order] for name, source in sources.items()}, target=Y[order])
+    assert run.summary["n_features"] == 26 and shuffled.model.to_bytes() == run.model.to_bytes()
+    first_rows = {name: source[0] for name, source in sources.items()}
+    assert run.model.predict(first_rows)["y_pred"] == pytest.approx(run.model.predict(sources)["y_pred"][:1])
+    for short, code in (np.c_[X, X], "wrong_width"), (X[:20], "wrong_length"), (COLUMNS, "no_sample_column"):
+        with pytest.raises(outfold.DataError) as caught:
+            run.model.predict(sources | {"short": short})
+        assert caught.value.code == code
+
+
+def test_several_arrays_take_test_data():
+    def part(rows):
+        return {"first": X[rows, :2], "second": X[rows, 2:]}
+
+    run = fit(part(slice(20)), target=Y[:20], test=(part(slice(20, 30)), Y[20:]))
+    np.testing.assert_allclose(run.test["y_pred"], Ridge(alpha=0.5).fit(X[:20], Y[:20]).predict(X[20:]))
+    with pytest.raises(outfold.DataError, match="10 rows, but `second` has 5"):
+        fit(part(slice(20)), target=Y[:20], test=(part(slice(20, 30)) | {"second": X[25:, 2:]}, Y[20:]))
+
+
+def test_a_later_source_in_another_order_is_never_joined_by_position():
+    first, second = (pd.DataFrame({name: COLUMNS[name] for name in names}, IDS) for names in ("abc", "def"))
+    expected = fit(X, target=Y, sample=IDS).summary["cv_score"]
+    for sources in (
+        {"first": first, "second": second[::-1]},
+        {"first": X[:, :3], "second": second[::-1]},
+        {"first": X[:, :3], "second": pl.DataFrame(second.reset_index(names="sample")).reverse()},
+    ):
+        assert fit(sources, target=Y, sample=IDS).summary["cv_score"] == pytest.approx(expected)
+    with pytest.raises(outfold.DataError, match="another index"):
+        fit({"first": pd.DataFrame(X[:, :3]), "second": pd.DataFrame(X[:, 3:])[::-1]}, target=Y)
+
+
+def test_series_in_two_orders_are_refused_beside_an_array():
+    with pytest.raises(outfold.DataError, match="in another order"):
+        fit(X, target=pd.Series(Y, IDS), group=pd.Series(np.arange(30) // 3, IDS)[::-1])
+
+
+@pytest.mark.parametrize("codes", [[10, 20, 30], [10.0, 20.0, 30.0], ["10", "20", "30"]], ids=str)
+def test_a_categorical_type_makes_numbers_categories(codes):
+    y = Y + [0, 50, 5] * 10
+    frame = pd.DataFrame(COLUMNS).assign(oven=pd.Categorical(codes * 10))
+    x = np.c_[X, np.tile(np.eye(3), (10, 1))]
+    for data in frame, pa.table(frame):
+        predicted = fit(data, target=y).model.predict(frame.assign(oven=[10, 20, 30] * 10))
+        np.testing.assert_allclose(predicted["y_pred"], Ridge(alpha=0.5).fit(x, y).predict(x))
+    assert outfold.inspect(X, target=frame["oven"])["roles"]["task"] == "classification"
+
+
 def test_test_data_may_be_arrays_or_a_frame():
     expected = np.sqrt(np.mean((Ridge(alpha=0.5).fit(X[:20], Y[:20]).predict(X[20:]) - Y[20:]) ** 2))
     frame = pd.DataFrame({**COLUMNS, "fat": Y})
@@ -279,6 +332,9 @@ def test_a_classifier_gives_the_callers_labels_with_their_type(labels, form):
     [
         (X, {"target": Y[:5]}, "5 values, and the data has 30 rows"),
         (X[:, :, None], {"target": Y}, "3 dimensions"),
+        ([X, X], {"target": Y}, "several sources as a dict"),
+        ({"a": X, "b": X[:9]}, {"target": Y}, "`a` has 30 rows, but `b` has 9"),
+        (X, {"target": Y, "split": 5}, "KFold"),
         (X + 1j, {"target": Y}, "no real numbers"),
         (np.full((30, 2), "word"), {"target": Y}, "not all numbers"),
         (None, {"target": Y}, "NoneType is no table"),

@@ -10,7 +10,7 @@ use crate::error::quote_some;
 use crate::roles::features::counts_rows;
 use crate::roles::sheet::{Sheet, codes};
 use crate::roles::specimens::Outcome;
-use crate::roles::{Layout, Role, Roles, targets};
+use crate::roles::{Layout, Role, Roles, join, targets};
 use crate::{Cohort, Dataset, Error, Input, Labels, Matrix, Result};
 
 pub struct HeldOut<'a> {
@@ -27,8 +27,11 @@ impl<'a> HeldOut<'a> {
     pub fn new(inputs: &'a [Input], schema: &InputSchema, training: &Labels) -> Result<Self> {
         let sheets = super::locate::sources(schema, inputs)?;
         // Where training rows are all different samples, a lone test file can do without ids.
-        let needs_ids = sheets.len() > 1 || training.names.len() < training.codes.len();
+        let needs_ids = !join::are_arrays(&sheets[1..]) || training.names.len() < training.codes.len();
         let column = schema.sample.as_deref().filter(|name| needs_ids || matches!(sheets[0].find(name), Ok(Some(_))));
+        if column.is_none() {
+            join::check_row_for_row(&sheets)?;
+        }
         let samples: Vec<Labels> = sheets.iter().map(|sheet| sheet.samples(column)).collect::<Result<_>>()?;
         let ids_count_rows = [training, &samples[0]]
             .iter()

@@ -35,7 +35,7 @@ pub struct Input {
 pub struct Inputs {
     pub sources: Vec<Input>,
     /// Targets and other role columns, joined by sample id. Beside a lone source with which it shares no sample
-    /// column, it goes row for row, unless either is a file.
+    /// column, or beside bare arrays, it goes row for row, unless either is a file.
     pub labels: Option<Arc<Table>>,
     /// Held-out rows of the same sources.
     pub test: Vec<Input>,

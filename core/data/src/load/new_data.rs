@@ -4,6 +4,7 @@ use super::{Input, InputSchema, NewData, assemble, locate, read_sources, rows};
 use crate::assemble::{Parts, SampleOrder, Source, SourceKind};
 use crate::error::quote_some;
 use crate::roles::features::counts_rows;
+use crate::roles::join;
 use crate::roles::names::{self, IdName};
 use crate::roles::sheet::{Column, Sheet};
 use crate::roles::specimens::distinct;
@@ -29,6 +30,9 @@ fn read(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<
     };
     rows::check_routed(&sheets, schema)?;
     let mut sample = declared(schema, &sheets, sample);
+    if sample.is_none() {
+        join::check_row_for_row(&sheets)?;
+    }
     let mut notes: Vec<String> = sheets.iter().flat_map(|sheet| sheet.table.notes()).cloned().collect();
     let mut others: Vec<&str> =
         schema.targets.iter().chain(&schema.routed_by).chain(&schema.tags).map(String::as_str).collect();
@@ -62,9 +66,10 @@ fn read(schema: &InputSchema, inputs: &[Input], sample: Option<&str>) -> Result<
     Ok(NewData { dataset: assembled.dataset, listing, sample: sample.map(str::to_owned), notes })
 }
 
-/// The column of sample ids that the caller or the training data names, unless a lone table lacks the latter.
+/// The column of sample ids that the caller or the training data names, unless a lone table or arrays lack the latter.
 fn declared<'a>(schema: &'a InputSchema, sheets: &[Sheet], sample: Option<&'a str>) -> Option<&'a str> {
-    let is_needed = |name: &&str| sheets.len() > 1 || matches!(sheets[0].find(name), Ok(Some(_)));
+    let must_join = sheets.len() > 1 && !join::are_arrays(sheets);
+    let is_needed = |name: &&str| must_join || matches!(sheets[0].find(name), Ok(Some(_)));
     sample.or(schema.sample.as_deref().filter(is_needed))
 }
 

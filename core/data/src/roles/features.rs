@@ -315,7 +315,7 @@ impl Known<'_> {
     fn table_of(&self, columns: &[usize]) -> Result<Columns> {
         let describe = |&at: &usize| {
             let column = self.column(at);
-            let categories = column.is_text().then(|| sorted_names(&column.categories().names));
+            let categories = column.has_categories().then(|| sorted_names(&column.categories().names));
             if let Some(count) = categories.as_ref().map(Vec::len).filter(|&count| count > MOST_CATEGORIES) {
                 let message =
                     format!("`{}` has {count} categories, over the limit of {MOST_CATEGORIES}", column.name());

@@ -32,18 +32,17 @@ pub fn arrange<'a>(inputs: &'a Inputs, spec: &DataSpec) -> Result<(Vec<Sheet<'a>
         let inferred = Some("the id that every table has".to_owned());
         return Ok((sheets, key.map(|column| ColumnRole { role: Role::Sample, column, inferred })));
     }
-    if let [source, labels] = &mut sheets[..]
-        && inputs.labels.is_some()
-        && !(source.table.is_file() || labels.table.is_file())
-    {
-        let [rows, given] = [source.table.rows(), labels.table.rows()];
-        if rows != given {
-            let message =
-                format!("{} has {rows} rows, but {} has {given}", source.table.origin(), labels.table.origin());
+    let sources = &sheets[..inputs.sources.len()];
+    if (sources.len() == 1 || are_arrays(sources)) && !sheets.iter().any(|sheet| sheet.table.is_file()) {
+        check_row_for_row(sources)?;
+        let (source, labels) = (sources[0].table, inputs.labels.as_deref());
+        if let Some(labels) = labels.filter(|labels| labels.rows() != source.rows()) {
+            let [rows, given] = [source.rows(), labels.rows()];
+            let message = format!("{} has {rows} rows, but {} has {given}", source.origin(), labels.origin());
             return Err(Error::data("wrong_length", message, "Give one label for each row, or sample ids in both."));
         }
-        source.beside = Some(labels.table);
-        sheets.truncate(1);
+        sheets.truncate(inputs.sources.len());
+        sheets.iter_mut().for_each(|sheet| sheet.beside = labels);
         return Ok((sheets, None));
     }
     if let Some(name) = &spec.sample {
@@ -52,6 +51,29 @@ pub fn arrange<'a>(inputs: &'a Inputs, spec: &DataSpec) -> Result<(Vec<Sheet<'a>
     let hint = "Give every table a column of sample ids under one name, and pass it as `--sample`.";
     let hint = sheets[1..].iter().find_map(|other| test_hint(inputs, &sheets[0], other)).unwrap_or(hint.to_owned());
     Err(Error::data("no_sample_column", "the tables share no evident id, and rows never join by position", hint))
+}
+
+/// Bare arrays have no ids to join on.
+pub fn are_arrays(sheets: &[Sheet]) -> bool {
+    sheets.iter().all(|sheet| sheet.table.is_bare())
+}
+
+/// Refuses sources without a sample column, unless those after the first are bare arrays with as many rows as it has.
+pub fn check_row_for_row(sheets: &[Sheet]) -> Result<()> {
+    let [first, others @ ..] = sheets else { return Ok(()) };
+    if !(others.is_empty() || are_arrays(others) && !first.table.is_file()) {
+        let hint = "Give every source as a bare array, or give each a column of sample ids and pass it as `--sample`.";
+        return Err(Error::data(
+            "no_sample_column",
+            "no ids join the sources, and tables never join by position",
+            hint,
+        ));
+    }
+    others.iter().find(|other| other.table.rows() != first.table.rows()).map_or(Ok(()), |other| {
+        let [rows, given] = [first.table.rows(), other.table.rows()];
+        let message = format!("the source `{}` has {rows} rows, but `{}` has {given}", first.name, other.name);
+        Err(Error::data("wrong_length", message, "Arrays join row for row. Give tables with sample ids otherwise."))
+    })
 }
 
 /// Two unnamed files with the same columns are more likely two sets of samples than two instruments.

@@ -66,7 +66,8 @@ impl<'a> Layout<'a> {
             sheets.iter().map(|sheet| sheet.samples(roles.column(Role::Sample))).collect()
         };
         let mut samples = if roles.of(Role::Sample).is_some() { read_samples(&roles)? } else { Vec::new() };
-        for (at, sheet) in sheets.iter().enumerate() {
+        // Arrays hold no ids, and all have the same table beside them.
+        for (at, sheet) in sheets.iter().enumerate().filter(|(at, sheet)| *at == 0 || sheet.beside.is_none()) {
             let cells = targets.spread(at, &samples);
             let columns: Vec<&[f64]> = cells.iter().map(|cells| &cells[..]).collect();
             let outcome = Outcome { columns: &columns, classes: targets.classes.is_some() };

@@ -97,6 +97,13 @@ impl<'a> Column<'a> {
         self.kind() == Kind::Text && !self.table.is_mostly_numeric(self.at)
     }
 
+    /// Whether it holds words, or codes of a categorical type. A dictionary of fractions only saves space.
+    pub fn has_categories(self) -> bool {
+        let is_code = |name: &String| name.parse::<f64>().map_or(true, |number| number.fract() == 0.0);
+        let is_typed = self.table.is_typed_as_categories(self.at) && self.kind() != Kind::Empty;
+        self.is_text() || is_typed && self.categories().names.iter().all(is_code)
+    }
+
     /// The cells as written, so that `007`, `7` and `NA` are three ids.
     pub fn ids(self) -> Labels {
         Labels::intern(self.table.verbatim(self.at).iter().map(|cell| cell.as_deref().unwrap_or("")))

@@ -26,7 +26,8 @@ impl TargetCells {
         let columns: Vec<Vec<Option<Column>>> =
             sheets.iter().map(|sheet| names.iter().map(|name| sheet.find(name)).collect()).collect::<Result<_>>()?;
         let found = || columns.iter().flatten().flatten();
-        let by_type = if found().any(|column| column.is_text()) { Task::Classification } else { Task::Regression };
+        let has_classes = found().any(|column| column.has_categories());
+        let by_type = if has_classes { Task::Classification } else { Task::Regression };
         let task = (!names.is_empty()).then(|| task.unwrap_or(by_type));
         let mut classes = None;
         if task == Some(Task::Classification) {

@@ -57,19 +57,22 @@ impl Table {
         let shapes: Vec<Shape> = shapes.collect::<Result<_, _>>().map_err(failed)?;
         check_size(origin, expected_rows, shapes.iter().map(|shape| shape.width()).sum())?;
 
-        let (mut names, mut column_shapes, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut names, mut column_shapes, mut types) = (Vec::new(), Vec::new(), Vec::new());
         for (field, &shape) in schema.fields().iter().zip(&shapes) {
             match shape {
                 Shape::Vector(len) => names.extend((0..len).map(|at| format!("{}_{at}", field.name().trim()))),
                 _ => names.push(field.name().clone()),
             }
             column_shapes.resize(names.len(), shape);
-            texts.resize(names.len(), is_text(field.data_type()));
+            types.resize(names.len(), field.data_type());
         }
         let mut in_block = axis::wide_block(&names, |col| column_shapes[col] == Shape::Number);
         in_block.iter_mut().zip(&column_shapes).for_each(|(on, shape)| *on |= matches!(shape, Shape::Vector(_)));
         let mut builder = Builder::new(origin, names, &in_block)?;
-        builder.columns.iter_mut().zip(texts).for_each(|(column, is_text)| column.typed_as_text = is_text);
+        for (column, kind) in builder.columns.iter_mut().zip(types) {
+            column.typed_as_text = is_text(kind);
+            column.typed_as_categories = matches!(kind, DataType::Dictionary(..));
+        }
         for batch in held.into_iter().map(Ok).chain(batches) {
             let batch = batch.map_err(failed)?;
             if !batch.columns().iter().map(|array| array.data_type()).eq(schema.fields().iter().map(|f| f.data_type()))

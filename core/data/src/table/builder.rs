@@ -41,6 +41,8 @@ pub struct Column {
     pub series: Option<Vec<Vec<f64>>>,
     /// Whether its source gave it the type of text, whatever its cells look like.
     pub typed_as_text: bool,
+    /// Whether its source gave it a categorical type.
+    pub typed_as_categories: bool,
     /// Whether some cell proves a decimal point, and a decimal comma.
     marks: [bool; 2],
 }
@@ -126,6 +128,7 @@ impl Builder {
                 written,
                 series: None,
                 typed_as_text: false,
+                typed_as_categories: false,
                 marks: [false; 2],
             }
         });

@@ -147,6 +147,11 @@ impl Table {
         self.columns[col].typed_as_text
     }
 
+    /// Whether it came from Arrow as a dictionary, as a data frame's categorical column does.
+    pub fn is_typed_as_categories(&self, col: usize) -> bool {
+        self.columns[col].typed_as_categories
+    }
+
     /// Whether a text column is really a numeric one with stray text: numbers are most of its cells that are not missing.
     pub fn is_mostly_numeric(&self, col: usize) -> bool {
         let numbers = self.stored(col).filter(|value| !value.is_nan()).count();

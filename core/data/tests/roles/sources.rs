@@ -58,6 +58,23 @@ fn role_columns_go_row_for_row_beside_an_array() {
 }
 
 #[test]
+fn bare_arrays_go_row_for_row_beside_each_other() {
+    let array = |name: &str, rows, columns| Input {
+        name: Some(name.to_owned()),
+        ..in_memory(Matrix::from_fn(rows, columns, |row, col| noise(row, columns + col)), None)
+    };
+    let inputs = |rows| Inputs {
+        sources: vec![array("nir", 12, 20), array("mir", rows, 3)],
+        labels: Some(in_memory(Matrix::from_fn(12, 1, |row, _| fat(row)), Some(&["y"])).table),
+        ..Inputs::default()
+    };
+    let loaded = load_y(&inputs(12)).unwrap();
+    assert_eq!((counts(&loaded), loaded.schema.n_features()), ([12; 3], 23));
+    assert_eq!(loaded.dataset.features.blocks[1].values.row(loaded.listing[4] as usize)[0], noise(4, 3));
+    assert_refused(load_y(&inputs(11)), "wrong_length", &["`nir` has 12", "`mir` has 11"]);
+}
+
+#[test]
 fn files_never_join_by_position() {
     let sources = vec![file("nir", &text(&axis(""), 9, |row| scan(row, 0)))];
     let inputs = Inputs { sources, labels: lab(9), ..Inputs::default() };
