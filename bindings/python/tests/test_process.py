@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,13 @@ def test_the_command_gives_its_output_and_its_status():
     assert inspected.returncode == 0 and json.loads(inspected.stdout)
     refused = python("-m", "outfold", "run", TECATOR, "--target", "fta")
     assert refused.returncode == 2 and "`fta`" in refused.stderr
+
+
+def test_the_adapters_command_names_the_extra_that_it_lacks():
+    script = tomllib.loads((PACKAGE / "pyproject.toml").read_text())["project"]["scripts"]["outfold-sklearn"]
+    start = f"import pkgutil, sys; sys.modules['sklearn'] = None; pkgutil.resolve_name({script!r})()"
+    done = python("-c", start, "--describe")
+    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "outfold[adapter]" in done.stderr
 
 
 def test_ctrl_c_stops_the_command(tmp_path):

@@ -39,6 +39,15 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     assert len(examples) > 4 and (tmp_path / "fat.outfold").exists()
 
 
+def test_the_readme_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tecator.csv").symlink_to(ROOT / "examples/tecator/tecator.csv")
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    names = {}
+    exec(example, names)
+    assert 1 < names["run"].summary["nested_score"] < 4 and (tmp_path / "fat.outfold").exists()
+
+
 def test_a_pipeline_is_a_list_text_or_a_file(run, tmp_path):
     (tmp_path / "search.yaml").write_text(json.dumps(SEARCH))
     arrays = [{"model": {"class": "Ridge", "params": {"alpha": {"_or_": [np.float64(0.1), np.int64(100)]}}}}]
