@@ -197,9 +197,12 @@ def _refuse_code(content: bytes, reasons: list[str]) -> None:
 def load(source: str | os.PathLike[str] | bytes, **options: Unpack[HostOptions]) -> Model:
     """Reads and checks a model file, or its bytes. No code from it runs.
 
+    scikit-learn, XGBoost and LightGBM trust the arrays of their own steps, so a forged file can corrupt memory there.
+    Load a file from an unknown author with `allow_imports=False`, which refuses such steps.
+
     Args:
         allow_code: Accept state that can run code when it is loaded, such as a pickle. Only for files that you trust.
-        allow_imports: Packages besides scikit-learn that the model's operators may come from.
+        allow_imports: Packages besides scikit-learn that the model's operators may come from. False allows none.
         controllers, adapters, artifact_store: The hosts that the model was trained with.
     """
     check_keywords("load", options, HostOptions.__annotations__)

@@ -7,7 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
 from . import _json, _native, _objects
 from ._progress import Bar, Progress, Watcher
@@ -26,7 +26,7 @@ class HostOptions(TypedDict, total=False):
     artifact_store: ArtifactStore | None
     prediction_cache: PredictionCache | None
     adapters: Sequence[str | Mapping[str, Any]]
-    allow_imports: str | Sequence[str]
+    allow_imports: str | Sequence[str] | Literal[False]
     allow_code: bool
 
 
@@ -58,7 +58,7 @@ class Runtime:
         self.options = options
         self.allow_code = options.get("allow_code", False)
         allowed = options.get("allow_imports", ())
-        self.allow_imports = [allowed] if isinstance(allowed, str) else list(allowed)
+        self.allow_imports = [allowed] if isinstance(allowed, str) else list(allowed or ())
         self._manifests: list[tuple[Controller, Sequence[Mapping[str, Any]]]] = []
         self._by_id: dict[str, Controller] = {}
         self.objects = _objects.Objects(self.allow_imports)
@@ -84,6 +84,10 @@ class Runtime:
 
     def remedies(self, error: OutfoldError) -> bool:
         """Adds what an allowed package has of the operator or controller that was missing. Whether to try again."""
+        if self.options.get("allow_imports") is False:
+            if error.code in ("unknown_controller", "unknown_operator"):
+                error.add_note("`allow_imports=False` keeps scikit-learn's steps out too.")
+            return False
         if found := self.objects.supply(error):
             self._add(self.objects.controller)
         return found

@@ -71,7 +71,7 @@ class Table:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_csv` to a file, which is replaced whole or not at all."""
-        self._batch.save_csv(path)
+        self._batch.save_csv(os.path.expanduser(path))
 
     def _cells(self, at: int) -> list[Any]:
         kind, cells = self._batch.column(at)

@@ -27,7 +27,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -54,6 +54,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import outfold
 from outfold._objects import BUILT_IN_METRICS
 from outfold.sklearn import _store
+from outfold.sklearn._groups import grouped_inside
 
 ROOT = Path(__file__).parents[3]
 RANDOM = np.random.default_rng(0)
@@ -63,6 +64,12 @@ CLASSES = np.array([7, 2, 10])[np.digitize(Y, np.quantile(Y, [0.3, 0.7]))]
 # Such ids put the rows in the order that they have here.
 IDS = np.array([f"s{row:02}" for row in range(36)])
 FOLDS = np.arange(36) % 3
+
+
+SPLIT_BY_ROW = [
+    ensemble.StackingRegressor([("inner", RidgeCV(cv=2))], Ridge(), cv=2),
+    ensemble.GradientBoostingRegressor(n_estimators=5, n_iter_no_change=1, validation_fraction=0.3, random_state=0),
+]
 
 
 def run(*steps, x=X, y=Y, **options):
@@ -243,6 +250,8 @@ def test_a_name_imports_only_estimators_of_allowed_packages(tmp_path, monkeypatc
         refusal({"class": "FeatureAgglomeration", "params": {"memory": str(tmp_path)}}, "Ridge").code
         == "code_not_allowed"
     )
+    nested = {"estimator": {"class": "FeatureAgglomeration"}, "estimator__memory": str(tmp_path)}
+    assert refusal({"class": "BaggingRegressor", "params": nested}).code == "code_not_allowed"
 
 
 def test_bad_parameters_end_the_run_and_bad_data_fails_its_candidate():
@@ -320,6 +329,31 @@ def test_an_estimators_own_folds_keep_units_whole():
     # Had the stack's folds parted a group, its top would have learned that 1 means about 5.
     model = run(stack, x=np.c_[groups, X], y=Y + 5, group=groups, folds=None).model
     assert not model.predict(np.c_[groups, X]).any()
+
+
+@pytest.mark.parametrize("model", SPLIT_BY_ROW, ids=lambda model: type(model).__name__)
+def test_splits_that_units_do_not_reach_never_see_a_validation_row(model):
+    groups, is_held = np.arange(36) % 9, FOLDS == 0
+    first = run(model, group=groups).oof["y_pred"]
+    # The fold's targets change, and the features of all its units but one.
+    x, y = X + 5 * (is_held & (groups != 0))[:, np.newaxis], Y + 50 * is_held
+    second = run(model, x=x, y=y, group=groups).oof["y_pred"]
+    np.testing.assert_array_equal(first[groups == 0], second[groups == 0])
+    assert (first != second)[~is_held].all()
+
+
+def test_ridge_still_tunes_by_squared_error_when_its_folds_become_grouped():
+    # R2 is undefined on these folds of one row, and the first alpha would win.
+    groups, alphas = [0, 0, 1, 2, 3, 4], [1e4, 1e-3]
+    x, ridge = X[:6, :1], RidgeCV(alphas)
+    with grouped_inside(ridge, x, 3 * x[:, 0], np.array(groups)):
+        ridge.fit(x, 3 * x[:, 0])
+    assert ridge.alpha_ == 1e-3 and ridge.get_params() == RidgeCV(alphas).get_params()
+
+
+def test_a_generator_may_set_a_tuple():
+    step = {"model": make_pipeline(MinMaxScaler(), Ridge()), "_grid_": {"minmaxscaler__feature_range": [(0, 9)]}}
+    assert_predicts_as(run(step), make_pipeline(MinMaxScaler((0, 9)), Ridge()))
 
 
 def test_a_scorer_chooses_on_the_classes_as_they_were_given():
@@ -405,6 +439,12 @@ def test_saved_state_that_names_anything_else_is_refused(loader, name, code):
     with pytest.raises(outfold.SecurityError) as caught:
         _store.loads("skops", content.getvalue(), ["sklearn"])
     assert caught.value.code == code
+
+
+def test_a_reader_may_refuse_all_steps_that_are_not_built_in():
+    with pytest.raises(outfold.OutfoldError, match="sklearn.regressor"):
+        outfold.load(run(SVR()).model.to_bytes(), allow_imports=False)
+    assert len(outfold.load(run("Ridge").model.to_bytes(), allow_imports=False).predict(X)) == 36
 
 
 def test_the_adapter_gives_the_command_what_python_gets(tmp_path):

@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import StackingRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import Lasso, LogisticRegression, Ridge, SGDRegressor
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge, RidgeCV, SGDRegressor
 from sklearn.metrics import make_scorer, mean_absolute_error
 from sklearn.model_selection import (
     GridSearchCV,
@@ -327,6 +327,21 @@ def test_groups_reach_a_stack():
     _, test = next(GroupKFold(3).split(x, y, groups))
     clone(search).fit(x, y + 9 * np.isin(np.arange(12), test), groups=groups)
     np.testing.assert_array_equal(predictions[0], predictions[3])
+
+
+def test_splits_that_groups_do_not_reach_never_see_a_test_row():
+    stack = StackingRegressor([("inner", RidgeCV(cv=2)), ("early", SGDRegressor(early_stopping=True, random_state=0))])
+    test = next(GroupKFold(3).split(X, Y, GROUPS))[1]
+    predictions = []
+
+    def keep(estimator, x, y):
+        if np.array_equal(x, X[test]):
+            predictions.append(estimator.predict(x))
+        return 0
+
+    for y in Y, Y + 9 * np.isin(np.arange(40), test):
+        OutfoldSearchCV(stack.set_params(cv=2), {}, cv=3, scoring=keep, refit=False).fit(X, y, groups=GROUPS)
+    np.testing.assert_array_equal(*predictions)
 
 
 def test_verbose_tells_of_each_fit(capsys):

@@ -17,7 +17,7 @@ from sklearn.utils._param_validation import InvalidParameterError
 
 from ..errors import OutfoldError, Refusal, refused
 from ..hosts import Answer, Controller, Outcome, Request, Task
-from . import _names, _operators, _store
+from . import _libraries, _names, _operators, _store
 from ._operators import Matrix, Operator, State
 from ._pool import Pool, repeatable
 from ._registry import Registry, splitter_names
@@ -56,14 +56,15 @@ class Estimators(Controller):
             if (known := _names.parameters(cls)) is not None:
                 parameters[name] = known
         capabilities = ["process_safe", "emits_predictions", "emits_artifacts", "consumes_oof_predictions"]
-        manifests = []
+        capabilities += ["resumable"] * self.registry.is_all_libraries()
+        manifests, version = [], _libraries.version(self.registry.packages)
         for kind in (*_names.KINDS, "splitter", "metric"):
             own = [*names.get(kind, ()), *self.registry.parameters] if kind in _names.KINDS else []
             manifests.append(
                 {
                     "schema_version": 1,
                     "controller_id": f"sklearn.{kind}",
-                    "controller_version": sklearn.__version__,
+                    "controller_version": version,
                     "operator_kind": kind,
                     # After a caller's own controllers. Without a selector it would take every unknown name.
                     "priority": 1000,

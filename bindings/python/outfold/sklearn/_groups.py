@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import compose, ensemble, feature_selection, multiclass, multioutput, pipeline
+from sklearn import compose, ensemble, feature_selection, linear_model, multiclass, multioutput, pipeline
 from sklearn import model_selection as splitters
 from sklearn.base import is_classifier
 from sklearn.utils.multiclass import type_of_target
@@ -78,13 +78,17 @@ def grouped_inside(estimator: Any, x: Any, y: Any, groups: NDArray[Any] | None) 
             folds = max(2, min(int(cv or 5), len(np.unique(groups))))
             cv = (splitters.StratifiedKFold if has_classes(owner, y) else splitters.KFold)(folds)
         if splits := grouped_splits(cv, x, y, groups):
-            changed.append((owner, owner.cv))
-            owner.cv = splits
+            settings: dict[str, Any] = {"cv": splits}
+            # Left alone it minimises squared errors, but with splits it would score R2, which small folds upset.
+            if isinstance(owner, linear_model.RidgeCV) and owner.cv is None and owner.scoring is None:
+                settings["scoring"] = "neg_mean_squared_error"
+            changed.append((owner, {name: getattr(owner, name) for name in settings}))
+            vars(owner).update(settings)
     try:
         yield
     finally:
-        for owner, cv in reversed(changed):
-            owner.cv = cv
+        for owner, before in reversed(changed):
+            vars(owner).update(before)
 
 
 def _splitting(estimator: Any) -> Iterator[Any]:
@@ -95,7 +99,12 @@ def _splitting(estimator: Any) -> Iterator[Any]:
         closed_form = any(getattr(estimator, name, False) for name in ("store_cv_results", "alpha_per_target"))
         if estimator.cv is not None or not (is_chain or closed_form):
             yield estimator
-    elif isinstance(estimator, PASS_ALL_ROWS):
+    elif isinstance(estimator, PASS_ALL_ROWS) and not _resamples(estimator):
         for name, part in estimator.get_params().items():
             if "__" not in name:
                 yield from _splitting(part)
+
+
+def _resamples(estimator: Any) -> bool:
+    """Whether it has a step that adds or drops rows, as imbalanced-learn's Pipeline may."""
+    return any(hasattr(step, "fit_resample") for _, step in getattr(estimator, "steps", ()))

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import get_scorer
 
 from ..errors import refused
-from . import _names
+from . import _libraries, _names
 
 Params = dict[str, Any]
 LONGEST_LABEL = 200
@@ -22,6 +22,7 @@ class Registry:
         #: Allowed besides scikit-learn.
         self.packages = packages
         self.objects: dict[str, Any] = {}
+        #: None stands for scikit-learn's scorer of that name.
         self.scorers: dict[str, Any] = {}
         #: The parameters of each object's name, where it takes no others.
         self.parameters: dict[str, list[str]] = {}
@@ -31,6 +32,15 @@ class Registry:
     @property
     def allowed(self) -> list[str]:
         return ["sklearn", *self.packages]
+
+    def is_all_libraries(self) -> bool:
+        """Whether each name means the same in any process that has the same versions."""
+        # A scorer object's name leaves its options out.
+        return (
+            _libraries.are_libraries(self.packages)
+            and all(map(_libraries.is_plain, self.objects.values()))
+            and all(scorer is None for scorer in self.scorers.values())
+        )
 
     def offer(self, wanted: str | None = None) -> bool:
         """Offers the allowed packages' estimators, and the `wanted` one. Whether that is anything new of use."""
@@ -98,17 +108,17 @@ class Registry:
         if found is None and "#" in name:
             hint = "Run the search again with that object."
             raise refused("unknown_operator", f"`{name}` was a Python object, which no file can rebuild", hint)
-        if isinstance(params.get("memory"), str) and found is None:
+        if any(key.rpartition("__")[2] == "memory" and isinstance(value, str) for key, value in params.items()):
             message = f"`{name}` would read pickles from the folder that `memory` names"
-            raise refused("code_not_allowed", message, "Remove `memory`, or pass the estimator itself.", "security")
+            raise refused("code_not_allowed", message, "Remove `memory`, or set it on the estimator.", "security")
         found = _names.find_class(name, self.allowed) if found is None else found
         values = {key: self._value(value) for key, value in params.items()}
         try:
             if not isinstance(found, type):
-                return clone(found).set_params(**values) if values else clone(found)
+                return _with_parameters(clone(found), values)
             direct = {key: _as_taken(found, key, value) for key, value in values.items() if "__" not in key}
             nested = {key: value for key, value in values.items() if key not in direct}
-            return found(**direct).set_params(**nested) if nested else found(**direct)
+            return _with_parameters(found(**direct), nested)
         except (TypeError, ValueError, AttributeError) as cause:
             raise refused("invalid_parameter", f"{name}: {cause}", "Correct its parameters.") from cause
 
@@ -148,6 +158,16 @@ def _as_taken(cls: type, name: str, value: Any) -> Any:
     return tuple(value) if parameter and isinstance(parameter.default, tuple) else value
 
 
+def _with_parameters(estimator: Any, values: Params) -> Any:
+    """A list takes the place of a tuple as a tuple."""
+    if not values:
+        return estimator
+    tuples = {key for key, now in estimator.get_params().items() if isinstance(now, tuple)}
+    return estimator.set_params(
+        **{k: tuple(v) if k in tuples and isinstance(v, list) else v for k, v in values.items()}
+    )
+
+
 def _simple_parameters(estimator: Any) -> Params | None:
     """Those that differ from the defaults, if they are numbers, text or flags, and all that sets it apart."""
     cls = type(estimator)
@@ -159,7 +179,11 @@ def _simple_parameters(estimator: Any) -> Params | None:
         return None
     given = estimator.get_params(deep=False).items()
     changed = {key: value for key, value in given if key not in defaults or repr(value) != repr(defaults[key])}
-    if all(map(is_simple, changed.values())) and vars(cls(**changed)).keys() == vars(estimator).keys():
+    if (
+        "memory" not in changed
+        and all(map(is_simple, changed.values()))
+        and vars(cls(**changed)).keys() == vars(estimator).keys()
+    ):
         return changed
     return None
 

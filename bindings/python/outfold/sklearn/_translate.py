@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer_names
 from sklearn.metrics._scorer import _Scorer
 from sklearn.model_selection import LeaveOneGroupOut, PredefinedSplit, TimeSeriesSplit
 
@@ -106,7 +106,7 @@ class _Translator:
     def metric(self, metric: Any) -> Any:
         """A scorer's name becomes its column of the leaderboard."""
         if isinstance(metric, str) and metric not in BUILT_IN_METRICS and metric in get_scorer_names():
-            name, metric = metric, get_scorer(metric)
+            name, metric = metric, None
         elif isinstance(metric, _Scorer):
             function = getattr(metric._score_func, "func", metric._score_func)
             name = "neg_" * (metric._sign < 0) + getattr(function, "__name__", "scorer")
