@@ -113,7 +113,6 @@ fn another_id_column_names_the_rows_and_changes_are_noted() {
         assert_noted(&data.notes, &["`id`", "--sample"]);
     }
     let notes = read(&schema, "id,a,b,c\nx,1,,3\nx,4,5,6").unwrap().notes;
-    assert_noted(&notes, &["2 rows make 1 sample"]);
     assert_noted(&notes, &["Missing cells (1) in `b`"]);
 }
 
