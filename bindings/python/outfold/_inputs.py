@@ -35,11 +35,14 @@ class Source(Closable):
     `data` is a path, a data frame, an Arrow table, a dict of columns or an array. An array's columns may have `names`.
     """
 
+    _is_bare = False
+
     def __init__(self, data: Any, names: Sequence[str] | None = None, *, threads: int | None = None) -> None:
         content = _content(data, "")
         if names is not None and not isinstance(content, np.ndarray):
             raise refused("invalid_option", "`names` is for an array", "Rename the table's columns instead.")
         self._handle = _copy_in(content, threads, None if names is None else [str(name) for name in names])
+        self._is_bare = names is None and isinstance(content, np.ndarray)
 
     @classmethod
     def from_provider(cls, provider: DataProvider, description: Mapping[str, Any]) -> Self:
@@ -200,7 +203,7 @@ class Inputs:
         sample = self.spec.get("sample")
         ids = {sample: columns[sample]} if sample in columns else {}
         self._arrays = columns | self._arrays
-        are_arrays = all(isinstance(content, np.ndarray) for content in contents)
+        are_arrays = all(isinstance(one, np.ndarray) or (isinstance(one, Source) and one._is_bare) for one in contents)
         is_lone_table = len(sources) == 1 and not isinstance(contents[0], str)
         if is_training and columns and labels is None and (are_arrays or is_lone_table):
             # Beside the sources, so an array stays bare and is not copied again.

@@ -351,6 +351,16 @@ def test_ridge_still_tunes_by_squared_error_when_its_folds_become_grouped():
     assert ridge.alpha_ == 1e-3 and ridge.get_params() == RidgeCV(alphas).get_params()
 
 
+def test_splits_by_row_number_are_not_given_to_a_step_behind_a_resampler():
+    class Resampler(FunctionTransformer):
+        def fit_resample(self, x, y):
+            return x[::2], y[::2]
+
+    for first, is_grouped in (FunctionTransformer(), True), (Resampler(), False):
+        with grouped_inside(chain := make_pipeline(first, RidgeCV(cv=2)), X, Y, FOLDS):
+            assert (chain[-1].cv != 2) == is_grouped
+
+
 def test_a_generator_may_set_a_tuple():
     step = {"model": make_pipeline(MinMaxScaler(), Ridge()), "_grid_": {"minmaxscaler__feature_range": [(0, 9)]}}
     assert_predicts_as(run(step), make_pipeline(MinMaxScaler((0, 9)), Ridge()))

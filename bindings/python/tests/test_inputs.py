@@ -221,6 +221,7 @@ def test_arrays_stay_bare_beside_each_other():
     run, order = fit(sources, target=Y), RANDOM.permutation(30)
     shuffled = fit({name: source[order] for name, source in sources.items()}, target=Y[order])
     assert run.summary["n_features"] == 26 and shuffled.model.to_bytes() == run.model.to_bytes()
+    assert fit(sources | {"short": outfold.Source(X)}, target=Y).summary == run.summary
     first_rows = {name: source[0] for name, source in sources.items()}
     assert run.model.predict(first_rows)["y_pred"] == pytest.approx(run.model.predict(sources)["y_pred"][:1])
     for short, code in (np.c_[X, X], "wrong_width"), (X[:20], "wrong_length"), (COLUMNS, "no_sample_column"):
