@@ -4,8 +4,7 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use std::sync::Arc;
 
 use outfold_data::Result;
-use rustfft::num_complex::Complex64;
-use rustfft::{Fft, FftPlanner};
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,53 +25,58 @@ impl Parameters for Haar {
 impl Linear for Haar {
     fn map(&self, width: usize, _: Option<&[f64]>) -> Result<Box<dyn RowMap>> {
         require_width(width, 2, "Haar")?;
-        let mut planner = FftPlanner::new();
-        let [pairs, columns] = [width.div_ceil(2), width].map(|len| planner.plan_fft_forward(len));
+        let mut planner = RealFftPlanner::new();
+        let plan = |len| Fourier { forward: planner.plan_fft_forward(len), inverse: planner.plan_fft_inverse(len) };
+        let [pairs, columns] = [width.div_ceil(2), width].map(plan);
         Ok(Box::new(Details { pairs, columns }))
     }
 }
 
+struct Fourier {
+    forward: Arc<dyn RealToComplex<f64>>,
+    inverse: Arc<dyn ComplexToReal<f64>>,
+}
+
 struct Details {
-    pairs: Arc<dyn Fft<f64>>,
-    columns: Arc<dyn Fft<f64>>,
+    pairs: Fourier,
+    columns: Fourier,
 }
 
 impl Details {
     /// Carries the frequencies that the pairs can hold from one length to the other. Each way is the other's adjoint.
-    fn carry(&self, values: impl Iterator<Item = f64>, from: &dyn Fft<f64>, to: &dyn Fft<f64>) -> Vec<Complex64> {
-        let pairs = self.pairs.len();
-        let mut wave: Vec<Complex64> = values.map(Complex64::from).collect();
-        // A column without a partner has no detail.
-        wave.resize(from.len(), Complex64::ZERO);
-        from.process(&mut wave);
+    fn carry(&self, values: &mut [f64], from: &Fourier, to: &Fourier, out: &mut [f64]) {
+        let pairs = self.pairs.forward.len();
+        let mut wave = from.forward.make_output_vec();
+        from.forward.process(values, &mut wave).expect("the lengths are those planned");
         wave.truncate(pairs / 2 + 1);
-        for (frequency, amplitude) in wave.iter_mut().enumerate() {
-            let copies = if frequency == 0 || 2 * frequency == pairs { 1.0 } else { 2.0 };
-            // Conjugated, the forward transform has the real part of the inverse.
-            *amplitude = amplitude.conj() * (copies * FRAC_1_SQRT_2 / pairs as f64);
+        let gain = FRAC_1_SQRT_2 / pairs as f64;
+        wave.iter_mut().for_each(|amplitude| *amplitude *= gain);
+        // The pairs' highest frequency is its own mirror image, which in a longer row it is not.
+        if pairs.is_multiple_of(2) {
+            wave[pairs / 2] = (wave[pairs / 2].re * if out.len() > pairs { 0.5 } else { 1.0 }).into();
         }
-        wave.resize(to.len(), Complex64::ZERO);
-        to.process(&mut wave);
-        wave
+        wave[0].im = 0.0;
+        wave.resize(to.inverse.complex_len(), 0.0.into());
+        to.inverse.process(&mut wave, out).expect("the lengths are those planned, and both ends are real");
     }
 }
 
 impl RowMap for Details {
     fn width(&self) -> usize {
-        self.columns.len()
+        self.columns.forward.len()
     }
 
     fn apply(&self, row: &[f64], out: &mut [f64]) {
-        let wave = self.carry(row.chunks_exact(2).map(|pair| pair[0] - pair[1]), &*self.pairs, &*self.columns);
-        out.iter_mut().zip(wave).for_each(|(out, value)| *out = value.re);
+        // A column without a partner has no detail.
+        let mut details = self.pairs.forward.make_input_vec();
+        details.iter_mut().zip(row.chunks_exact(2)).for_each(|(detail, pair)| *detail = pair[0] - pair[1]);
+        self.carry(&mut details, &self.pairs, &self.columns, out);
     }
 
     fn adjoint(&self, weights: &[f64], out: &mut [f64]) {
+        let mut details = self.pairs.forward.make_input_vec();
+        self.carry(&mut weights.to_vec(), &self.columns, &self.pairs, &mut details);
         out.fill(0.0);
-        for (pair, value) in
-            out.chunks_exact_mut(2).zip(self.carry(weights.iter().copied(), &*self.columns, &*self.pairs))
-        {
-            pair.copy_from_slice(&[value.re, -value.re]);
-        }
+        out.chunks_exact_mut(2).zip(details).for_each(|(pair, detail)| pair.copy_from_slice(&[detail, -detail]));
     }
 }
