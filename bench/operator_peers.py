@@ -37,7 +37,7 @@ class Case:
     is_model: bool = False
     classes: int | None = None
     operations: Callable[[int, int], float] = lambda rows, columns: 0
-    """Those of the one matrix product that the work cannot do without, if it has one."""
+    """Those of its main matrix product, if it has one."""
     large_rows: int = 10_000
     tolerance: float = 1e-8
     stops_early: bool = False
@@ -118,7 +118,7 @@ SMOOTHING = {"window_length": 21, "polyorder": 2, "deriv": 1}
 slope = partial(np.gradient, axis=1, edge_order=2)
 model = partial(namesake, is_model=True)
 iterative = partial(model, stops_early=True, tolerance=1e-6)
-net = partial(iterative, ways={"precompute": [True, False]})
+net = partial(iterative, ways={"precompute": [True, False]}, operations=gram)
 logistic = partial(
     iterative, linear_model.LogisticRegression, ways={"solver": ["newton-cg", "lbfgs", "newton-cholesky"]}
 )

@@ -9,13 +9,15 @@ const LN_2: (f64, f64) = (f64::from_bits(0x3FE6_2E42_FEE0_0000), f64::from_bits(
 /// From here on, the last bits of a float count whole numbers.
 const WHOLE: f64 = (1u64 << 52) as f64;
 
+/// For an even number of coefficients. The even and the odd powers are summed side by side, which halves the wait.
 #[inline(always)]
 fn polynomial<const N: usize>(coefficients: [f64; N], x: f64) -> f64 {
-    let mut total = coefficients[N - 1];
-    for power in (0..N - 1).rev() {
-        total = total * x + coefficients[power];
+    let (mut even, mut odd) = (coefficients[N - 2], coefficients[N - 1]);
+    for pair in (0..N / 2 - 1).rev() {
+        even = even.mul_add(x * x, coefficients[2 * pair]);
+        odd = odd.mul_add(x * x, coefficients[2 * pair + 1]);
     }
-    total
+    odd.mul_add(x, even)
 }
 
 #[inline(always)]
@@ -29,7 +31,7 @@ pub(crate) fn ln(x: f64) -> f64 {
     let s = f / (2.0 + f);
     let series = [2. / 3., 2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19., 2. / 21.];
     let tail = s * s * polynomial(series, s * s);
-    let ordinary = power * LN_2.0 + (f - (s * (f - tail) - power * LN_2.1));
+    let ordinary = power.mul_add(LN_2.0, f + s.mul_add(tail - f, power * LN_2.1));
     let beyond = if x == 0.0 { f64::NEG_INFINITY } else { x };
     let beyond = if x < 0.0 { f64::NAN } else { beyond };
     if x > 0.0 && x < f64::INFINITY { ordinary } else { beyond }

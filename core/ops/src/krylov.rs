@@ -7,7 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::linalg::{
-    add_scaled, dot, large_product, orthonormal_rows, product, scale, symmetric_eigen, vectorized, view,
+    add_scaled, dot, large_product, orthonormal_rows, product, scale, sum, symmetric_eigen, vectorized, view,
 };
 use crate::parallel::{bands_for, sum_bands};
 use crate::shifted::solve_tridiagonal;
@@ -78,14 +78,28 @@ fn symmetric_times(upper: &Matrix, vector: &[f64]) -> Vec<f64> {
                 for turn in turns {
                     // Long and short rows alternate, so that the bands are equal work.
                     let row = if turn % 2 == 0 { turn / 2 } else { size - 1 - turn / 2 };
-                    let cells = &upper.row(row)[row..];
-                    image[row] += dot(cells, &vector[row..]);
-                    add_scaled(&mut image[row + 1..], vector[row], &cells[1..]);
+                    let (cells, later) = (&upper.row(row)[row + 1..], &vector[row + 1..]);
+                    let across = dot_and_add(cells, later, vector[row], &mut image[row + 1..]);
+                    image[row] += across + upper.row(row)[row] * vector[row];
                 }
             },
         );
     });
     image.into_values()
+}
+
+/// Adds `factor` times `cells` to `out`, and returns their product with `other`. One loop keeps memory busy throughout.
+#[inline(always)]
+fn dot_and_add(cells: &[f64], other: &[f64], factor: f64, out: &mut [f64]) -> f64 {
+    const LANES: usize = 16;
+    let ((cells, last_cells), (other, last_other)) = (cells.as_chunks::<LANES>(), other.as_chunks::<LANES>());
+    let ((out, last_out), mut lanes) = (out.as_chunks_mut::<LANES>(), [0.0; LANES]);
+    for ((&cells, other), out) in cells.iter().zip(other).zip(out) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + cells[lane] * other[lane]);
+        *out = std::array::from_fn(|lane| out[lane] + factor * cells[lane]);
+    }
+    add_scaled(last_out, factor, last_cells);
+    dot(last_cells, last_other) + sum(&std::hint::black_box(lanes))
 }
 
 /// The `count` largest eigenvalues of a positive semidefinite matrix, and their eigenvectors as rows, by subspace

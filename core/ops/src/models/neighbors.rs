@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 
 use super::classes::indicators;
 use crate::centred::Centred;
-use crate::linalg::{add_scaled, centred, column_means, dot, multiply, sum_pairs, too_large, view, view_mut};
+use crate::linalg::{
+    add_scaled, centred, column_means, dot, multiply, sum_pairs, too_large, vectorized, view, view_mut,
+};
 use crate::operator::{Model, Parameters, Training, infeasible, refuse_weights, require};
 use crate::stats::{require_moderate, squared_distance};
 
 /// The most new rows, and known rows, in one product.
-const TILE: (usize, usize) = (256, 384);
+const TILE: (usize, usize) = (256, 96);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -152,21 +154,23 @@ impl<'a> Screen<'a> {
         let mut lists: Vec<_> =
             new.iter_rows().map(|row| Shortlist::new(count, 2.0 * rounding * dot(row, row))).collect();
         let (mut products, mut squares) = (Matrix::zeros(new.rows(), TILE.1.min(self.known.rows())), Vec::new());
-        Centred { x: self.known, weights: None, means: &self.means }.tiles(
-            0..self.known.rows(),
-            TILE.1,
-            |first, tile| {
-                squares.clear();
-                squares.extend(tile.iter_rows().map(|row| dot(row, row)));
-                let out = view_mut(&mut products).subcols_mut(0, tile.rows());
-                multiply(out, Accum::Replace, view(&new), view(tile).transpose());
-                for (list, products) in lists.iter_mut().zip(products.iter_rows()) {
-                    for ((product, square), at) in products.iter().zip(&squares).zip(first..) {
-                        list.offer(square - 2.0 * product, rounding * square, at);
+        let known = Centred { x: self.known, weights: None, means: &self.means };
+        known.tiles(0..self.known.rows(), TILE.1, |first, tile| {
+            let out = view_mut(&mut products).subcols_mut(0, tile.rows());
+            multiply(out, Accum::Replace, view(&new), view(tile).transpose());
+            squares.clear();
+            vectorized(
+                #[inline(always)]
+                || {
+                    for row in tile.iter_rows() {
+                        squares.push(dot(row, row));
                     }
-                }
-            },
-        );
+                    for (list, products) in lists.iter_mut().zip(products.iter_rows()) {
+                        list.offer(&squares, products, rounding, first);
+                    }
+                },
+            );
+        });
         lists.into_iter().map(Shortlist::finish).collect()
     }
 }
@@ -186,12 +190,21 @@ impl Shortlist {
         Self { count, slack, kept: Vec::new(), bar: f64::INFINITY, room: 2 * count + 8 }
     }
 
-    #[inline]
-    fn offer(&mut self, estimate: f64, error: f64, row: usize) {
-        if estimate - error <= self.bar {
-            self.kept.push((estimate - error, estimate + error, row));
-            if self.kept.len() >= self.room {
-                self.tighten();
+    /// Takes the squares of the known rows from `first` on, their products with the new row, and their relative error.
+    #[inline(always)]
+    fn offer(&mut self, squares: &[f64], products: &[f64], rounding: f64, first: usize) {
+        let bound = |square: f64, product: f64, side: f64| square - 2.0 * product + side * rounding * square;
+        // Most tiles hold no such row, which one vectorized pass shows.
+        let bar = self.bar;
+        if sum_pairs(squares, products, |square, product| f64::from(bound(square, product, -1.0) <= bar)) == 0.0 {
+            return;
+        }
+        for ((&square, &product), row) in squares.iter().zip(products).zip(first..) {
+            if bound(square, product, -1.0) <= self.bar {
+                self.kept.push((bound(square, product, -1.0), bound(square, product, 1.0), row));
+                if self.kept.len() >= self.room {
+                    self.tighten();
+                }
             }
         }
     }
