@@ -86,7 +86,7 @@ schemas: build
 
 # Remake docs/report.png from the Tecator example.
 report-picture: build
-    {{ quote(target / "debug/outfold") }} run examples/tecator/tecator.csv --pipeline examples/tecator/pipeline.yaml --out {{ quote(target / "report-picture") }} --force
+    {{ quote(target / "debug/outfold") }} run examples/tecator/tecator.csv --target fat --out {{ quote(target / "report-picture") }} --force
     python docs/picture.py {{ quote(target / "report-picture/report.html") }} docs/report.png
 
 # Recompute the values from scikit-learn, SciPy and chemotools that the operators must match.
