@@ -146,3 +146,11 @@ def test_ids_that_read_as_numbers_are_not_respelt(outfold, tmp_path, ids):
     (tmp_path / "data.csv").write_text("\n".join(["id;fold;y;u;v", *rows]))
     run = outfold.run("data.csv", features="u,v", pipeline=[pls(1)], **ROLES)
     assert sorted(run.oof.texts("sample")) == sorted(ids)
+
+
+def test_a_spectrum_cut_short_in_a_list_column_is_refused(outfold, tmp_path):
+    data = spectra()
+    lists = [row[:-1] if at == 6 else row for at, row in enumerate(data.x.tolist())]
+    data.frame().select("id", "fold", "y", scan=pl.Series(lists)).write_parquet(tmp_path / "data.parquet")
+    assert "row 7, column `scan`: the list has 47" in outfold.refusal("inspect", "data.parquet", **ROLES)["message"]
+    assert "scan" in outfold("inspect", "data.parquet", features="scan", **ROLES).stdout

@@ -301,7 +301,11 @@ impl Known<'_> {
             }));
             blocks.push(made);
         }
-        for name in series.into_iter().map(|at| self.column(at).name()) {
+        for column in series.into_iter().map(|at| self.column(at)) {
+            if !declared {
+                refuse_cut_spectrum(column)?;
+            }
+            let name = column.name();
             let columns = Columns::Series { column: name.to_owned() };
             blocks.push(block(name, "a series in each row", columns, (1, None, vec![name.to_owned()])));
         }
@@ -364,4 +368,17 @@ fn recodes(keys: impl Iterator<Item = Option<u64>>, classes: &[f64]) -> bool {
         agreeing += commonest.len();
     }
     matched.len() >= 2 && pairs.len() >= 8 && 100 * agreeing >= 99 * pairs.len()
+}
+
+/// Long lists that nearly all have one length are spectra, of which the others were cut short or run together.
+fn refuse_cut_spectrum(column: Column) -> Result<()> {
+    let lists = column.table.series(column.at)?;
+    let mut lengths: Vec<usize> = lists.iter().map(Vec::len).collect();
+    lengths.sort_unstable();
+    let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
+    let odd: Vec<usize> = (0..lists.len()).filter(|&row| lists[row].len() != usual).collect();
+    let Some(&row) = odd.first().filter(|_| usual >= 16 && 10 * odd.len() <= lists.len()) else { return Ok(()) };
+    let message = format!("the list has {} values, where nearly all have {usual}", lists[row].len());
+    let hint = format!("Mend or remove the row. If lengths may differ, pass `--features {}`.", column.name());
+    Err(Error::data("ragged_spectrum", message, hint).at(column.place(row)).with("column", column.name()))
 }
