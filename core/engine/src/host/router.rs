@@ -61,6 +61,12 @@ impl Router {
         self.route(controller).map_or(env!("CARGO_PKG_VERSION"), |route| &route.manifest.controller_version)
     }
 
+    /// The versions of the hosts that split, score or aggregate.
+    pub fn service_versions(&self) -> impl Iterator<Item = (String, String)> {
+        let services = self.routes.iter().map(|route| &route.manifest).filter(|own| own.operator_kind.step().is_none());
+        services.map(|own| (own.controller_id.clone(), own.controller_version.clone()))
+    }
+
     fn route(&self, id: &str) -> Result<&Arc<Route>> {
         self.routes.iter().find(|route| route.manifest.controller_id == id).ok_or_else(|| {
             let known = self.routes.iter().map(|route| &route.manifest.controller_id);

@@ -45,7 +45,7 @@ pub struct Stamp {
     pub plan: String,
     /// The fingerprint of the training data.
     pub data: String,
-    /// The version of each controller that runs an operator.
+    /// The version of each controller that runs an operator, splits, scores or aggregates.
     pub controllers: BTreeMap<String, String>,
 }
 
@@ -125,7 +125,8 @@ pub fn run(job: &Job, shard: &Shard, monitor: &Monitor, meter: &Meter) -> Result
 impl Search<'_> {
     fn stamp(&self) -> Stamp {
         let data = DataRequirement::of(&self.job.data).fingerprint();
-        Stamp { plan: self.fingerprints().plan, data, controllers: self.job.controllers() }
+        let controllers = self.job.controllers().into_iter().chain(self.job.router.service_versions()).collect();
+        Stamp { plan: self.fingerprints().plan, data, controllers }
     }
 
     /// At most `most` shards, which hold each candidate once.
