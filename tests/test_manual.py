@@ -13,8 +13,8 @@ import pytest
 from conftest import BINARY, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These build or install, which the package proofs cover.
-TOOLS = re.compile(r"^(cargo|ci/|just|git|pip|npm|mvn|cmake|cc|c\+\+|spark-submit)", re.MULTILINE)
+# These build, install or need an installed package, which the package proofs cover.
+TOOLS = re.compile(r"^(cargo|ci/|just|git|pip|npm|mvn|cmake|cc|c\+\+|spark-submit)|outfold-sklearn", re.MULTILINE)
 
 
 def blocks(page, language):

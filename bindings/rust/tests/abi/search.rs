@@ -87,7 +87,9 @@ fn a_model_predicts_the_same_from_bytes_from_a_file_and_across_threads() {
     });
     assert_eq!(code(Model::from_bytes(&bytes[..bytes.len() - 1])), "damaged_model");
     assert_eq!(code(model.predict(&inputs(&tables), ())), "invalid_argument");
-    assert!(outfold::to_csv(&expected.table).unwrap().starts_with(b"sample,y_pred\n1,"));
+    assert!(
+        outfold::to_csv(&expected.table).unwrap().starts_with(b"sample,y_pred,t2_ratio,q_ratio,outside_domain\n1,")
+    );
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn saved_coefficients_apply_to_the_raw_features() {
     {
         let saved =
             fit(&model, &x, &targets(&[1.0, 2.0, 3.0, 5.0, 4.0])).unwrap().save().unwrap().into_arrays().unwrap();
-        let numbers: Vec<f64> = saved.0.values().flat_map(|array| array.values().to_vec()).collect();
+        let numbers = [saved.0["0.coefficients"].values(), saved.0["0.intercept"].values()].concat();
         assert!(gap(&numbers, &[0.5, 0.05, 0.0]) < 1e-12, "{saved:?}");
         let predicted = Builtin
             .load(&model, outfold_engine::artifact::Saved::Arrays(saved))
