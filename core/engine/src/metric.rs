@@ -160,8 +160,10 @@ impl<'de> Deserialize<'de> for Criterion {
 
 /// The first class with the highest probability.
 pub fn most_likely(probabilities: &[f64]) -> usize {
-    (0..probabilities.len())
-        .fold(0, |best, class| if probabilities[class] > probabilities[best] { class } else { best })
+    let keep_higher = |best: (usize, f64), (class, &own): (usize, &f64)| {
+        std::hint::select_unpredictable(own > best.1, (class, own), best)
+    };
+    probabilities.iter().enumerate().fold((0, f64::NEG_INFINITY), keep_higher).0
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
@@ -182,11 +184,19 @@ impl<C: Fn(usize) -> f64> Column<'_, C> {
     /// The sum of a term over the rows, and the number of rows.
     fn sum(&self, term: impl Fn(f64, f64) -> f64) -> (f64, f64) {
         let width = self.truth.cols();
-        let rows = self.truth.values().chunks_exact(width).zip(self.predicted.values().chunks_exact(width));
-        rows.enumerate().fold((0.0, 0.0), |(sum, total), (row, (truth, predicted))| {
-            let count = (self.count)(row);
-            (sum + count * term(truth[self.target], predicted[self.target]), total + count)
-        })
+        let (truth, predicted) = (self.truth.values(), self.predicted.values());
+        let add = |(sum, total): &mut (f64, f64), row: usize| {
+            let (count, cell) = ((self.count)(row), row * width + self.target);
+            *sum += count * term(truth[cell], predicted[cell]);
+            *total += count;
+        };
+        // Separate sums do not wait for each other.
+        let (mut lanes, whole) = ([(0.0, 0.0); 4], self.truth.rows() / 4 * 4);
+        for first in (0..whole).step_by(4) {
+            (0..4).for_each(|lane| add(&mut lanes[lane], first + lane));
+        }
+        (whole..self.truth.rows()).for_each(|row| add(&mut lanes[0], row));
+        lanes.into_iter().fold((0.0, 0.0), |all, lane| (all.0 + lane.0, all.1 + lane.1))
     }
 
     fn mean(&self, term: impl Fn(f64, f64) -> f64) -> f64 {
@@ -241,14 +251,23 @@ impl<C: Fn(usize) -> f64> Classes<'_, C> {
 
     /// One class against the rest, ties counting half. It has no value unless both are present.
     fn area_under_curve(&self, class: usize) -> Option<f64> {
-        let mut ranked: Vec<_> = self.rows().map(|(count, truth, row)| (row[class], truth == class, count)).collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut area, mut members, mut others) = (0.0, 0.0, 0.0);
-        for tie in ranked.chunk_by(|a, b| a.0 == b.0) {
-            let side = |member: bool| tie.iter().filter(|row| row.1 == member).map(|row| row.2).sum::<f64>();
-            area += side(true) * (others + side(false) / 2.0);
-            members += side(true);
-            others += side(false);
+        // Integers in the order of the floats sort much faster. Adding 0 makes the two zeros one.
+        let rank = |value: f64| {
+            let bits = (value + 0.0).to_bits().cast_signed();
+            if bits < 0 { bits ^ i64::MAX } else { bits }
+        };
+        let mut sides: [Vec<(i64, f64)>; 2] = Default::default();
+        self.rows().for_each(|(count, truth, row)| sides[usize::from(truth == class)].push((rank(row[class]), count)));
+        sides.iter_mut().for_each(|side| side.sort_unstable_by_key(|row| row.0));
+        let total = |rows: &[(i64, f64)]| rows.iter().map(|row| row.1).sum::<f64>();
+        let (others, members) = (total(&sides[0]), total(&sides[1]));
+        let (mut area, mut below, mut rest) = (0.0, 0.0, &sides[0][..]);
+        for tie in sides[1].chunk_by(|a, b| a.0 == b.0) {
+            let lower;
+            (lower, rest) = rest.split_at(rest.iter().take_while(|row| row.0 < tie[0].0).count());
+            below += total(lower);
+            area +=
+                total(tie) * (below + total(&rest[..rest.iter().take_while(|row| row.0 == tie[0].0).count()]) / 2.0);
         }
         (members * others > 0.0).then(|| area / (members * others))
     }

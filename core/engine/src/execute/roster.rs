@@ -127,8 +127,10 @@ impl<'a> Roster<'a> {
         for (unit, size) in sizes.enumerate() {
             let (rows, out) = (&values.values()[start * width..][..size * width], reduced.row_mut(unit));
             // This loop runs for every sample of every candidate, and predictions have no gaps to skip.
-            if is_mean && width == 1 {
-                out[0] = rows.iter().sum::<f64>() / size as f64;
+            if is_mean {
+                for (column, mean) in out.iter_mut().enumerate() {
+                    *mean = (0..size).map(|row| rows[row * width + column]).sum::<f64>() / size as f64;
+                }
             } else {
                 let result =
                     self.reducer.reduce(rows, width, weights.as_ref().map(|weights| &weights[start..][..size]), out);

@@ -295,9 +295,11 @@ pub fn check_complete(roster: &Roster, prediction: &Prediction, expected: &[u32]
 }
 
 pub fn check_finite(roster: &Roster, prediction: &Prediction) -> Result<()> {
-    let Some(cell) = prediction.values.values().iter().position(|value| !value.is_finite()) else {
+    // Without an early exit, the test is vectorised.
+    if prediction.values.values().iter().fold(true, |all, value| all & value.is_finite()) {
         return Ok(());
-    };
+    }
+    let cell = prediction.values.values().iter().take_while(|value| value.is_finite()).count();
     let id = roster.id_of_row(prediction.rows[cell / prediction.values.cols()]);
     let message = format!("the prediction for sample `{id}` is not a finite number");
     Err(Error::data("non_finite_prediction", message, "Look for extreme values in that sample.").with("sample", id))

@@ -6,7 +6,7 @@
 use outfold_data::{Matrix, Result};
 use outfold_engine::controller::Monitor;
 
-use crate::linalg::{add_scaled, dot, scale, sum_pairs, symmetric_eigen, vectorized};
+use crate::linalg::{add_scaled, dot, sum_pairs, symmetric_eigen, vectorized};
 
 /// A component is noise unless its covariance with a target is this many roundings large.
 const NOISE: f64 = 8.0 * f64::EPSILON;
@@ -65,7 +65,8 @@ pub(super) struct Components {
 struct Progress<'a> {
     problem: &'a Problem<'a>,
     directions: Vec<f64>,
-    loadings: Vec<f64>,
+    /// Room for a row for each component.
+    loadings: &'a mut [f64],
     target_loadings: Vec<f64>,
     explained: Vec<f64>,
     /// The blend of the covariances that the pending direction comes from.
@@ -82,7 +83,11 @@ pub(super) fn extract(form: &impl Form, problems: &[Problem], monitor: &Monitor)
     let mut covariances = Matrix::from_rows(width, problems.iter().flat_map(|problem| problem.covariances.iter_rows()));
     let mut images = Matrix::zeros(covariances.rows(), width);
     let mut pending = Matrix::zeros(problems.len(), width);
-    let mut all: Vec<Progress> = problems.iter().map(Progress::new).collect();
+    // One large buffer costs far fewer page faults than one for each problem.
+    let room = problems.iter().map(|problem| problem.components).max().unwrap_or(0).max(1) * width.max(1);
+    let mut loadings = Matrix::zeros(problems.len(), room);
+    let mut all: Vec<Progress> =
+        problems.iter().zip(loadings.values_mut().chunks_mut(room)).map(Progress::new).collect();
     let own = |at: usize| at * targets * width..(at + 1) * targets * width;
     while all.iter().any(|progress| progress.end.is_none()) {
         monitor.check()?;
@@ -120,12 +125,12 @@ pub(super) fn extract(form: &impl Form, problems: &[Problem], monitor: &Monitor)
 }
 
 impl<'a> Progress<'a> {
-    fn new(problem: &'a Problem) -> Self {
+    fn new((problem, loadings): (&'a Problem, &'a mut [f64])) -> Self {
         let width = problem.covariances.cols();
         Self {
             problem,
             directions: Vec::with_capacity(problem.components * width),
-            loadings: Vec::with_capacity(problem.components * width),
+            loadings,
             target_loadings: Vec::new(),
             explained: Vec::with_capacity(problem.components),
             source: vec![0.0; width],
@@ -191,8 +196,7 @@ impl<'a> Progress<'a> {
         let share = |(target, product): (usize, &f64)| (product / energy.sqrt() / self.problem.unit(target)).powi(2);
         self.explained.push(explained.iter().enumerate().map(share).sum());
         self.directions.extend_from_slice(direction);
-        self.loadings.extend_from_slice(crossed);
-        scale(&mut self.loadings[self.found * direction.len()..], 1.0 / energy);
+        add_scaled(&mut self.loadings[self.found * direction.len()..], 1.0 / energy, crossed);
         for (covariance, product) in covariances.chunks_exact_mut(direction.len()).zip(explained) {
             add_scaled(covariance, -product / energy, crossed);
             self.target_loadings.push(product / energy);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::affine;
 use crate::folded::Link;
 use crate::fused::{LinearModel, SinglePls};
-use crate::linalg::{scale, sum};
+use crate::linalg::scale;
 use crate::operator::{Model, Parameters, Training, infeasible, require};
 
 /// Partial least squares regression on one or several targets. Components past the rank repeat the last fit.
@@ -125,13 +125,15 @@ fn shares(row: &mut [f64], present: impl Fn(usize) -> bool) {
     // A smooth max(value, 0): clipping would tie the rows below 0, and call their class impossible.
     const ROUNDING: f64 = 0.1;
     let positive = |value: f64| {
-        let outer = value.hypot(ROUNDING) + value.abs();
+        // `hypot` is several times slower, and only guards against squares that overflow.
+        let outer =
+            value.abs() + if value.abs() < 1e150 { (value * value + ROUNDING * ROUNDING).sqrt() } else { value.abs() };
         if value < 0.0 { ROUNDING * ROUNDING / outer } else { outer }
     };
     for (class, value) in row.iter_mut().enumerate() {
         *value = if present(class) { positive(*value) } else { 0.0 };
     }
-    scale(row, 1.0 / sum(row));
+    scale(row, 1.0 / row.iter().sum::<f64>());
 }
 
 impl Model for PlsDa {
