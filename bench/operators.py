@@ -67,9 +67,10 @@ def once(work: Callable[[], Array]) -> tuple[float, Array]:
 def fastest(work: Callable[[], Array], first: float) -> float:
     """Improves on the first time, with every BLAS thread and with one, which is often quicker."""
     times = [first]
-    for threads in None, 1:
+    # Work of over a second gains little from warm memory.
+    for threads in [None, 1] if first < 1 else [1]:
         with threadpool_limits(threads):
-            end = time.perf_counter() + SECONDS - first * (threads is None)
+            end = time.perf_counter() + SECONDS
             while time.perf_counter() < end:
                 times.append(once(work)[0])
     return min(times)

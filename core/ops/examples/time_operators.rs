@@ -25,7 +25,7 @@ struct Task {
     /// Without it, the output is that for `x`.
     new: Option<PathBuf>,
     output: PathBuf,
-    /// It is run again until this time has passed, and the fastest run counts.
+    /// It is run again until this time has passed, at least twice, and the fastest run counts.
     seconds: f64,
 }
 
@@ -44,10 +44,10 @@ fn time(task: &Task) -> Result<f64> {
         Fit { operator, features: &features, supervision: &supervision, seed: 0, place: Default::default(), monitor };
     let (began, mut fastest) = (Instant::now(), f64::INFINITY);
     loop {
-        let start = Instant::now();
+        let (start, is_repeat) = (Instant::now(), fastest.is_finite());
         let output = Builtin.fit(fit)?.apply(new.as_ref().unwrap_or(&features), None)?;
         fastest = fastest.min(start.elapsed().as_secs_f64());
-        if began.elapsed().as_secs_f64() >= task.seconds {
+        if is_repeat && began.elapsed().as_secs_f64() >= task.seconds {
             let bytes: Vec<u8> = output.joined().values().iter().flat_map(|value| value.to_le_bytes()).collect();
             fs::write(&task.output, bytes)?;
             return Ok(fastest);

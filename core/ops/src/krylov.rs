@@ -1,6 +1,8 @@
 //! Solvers that only multiply by a symmetric matrix. Where its eigenvalues fall quickly, as those of spectra and of
 //! smooth kernels do, they reach rounding error long before a factorisation would. Elsewhere they soon give up.
 
+use std::array;
+
 use outfold_data::{Matrix, Result};
 use outfold_engine::controller::Monitor;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -12,6 +14,10 @@ use crate::linalg::{
 use crate::parallel::{bands_for, sum_bands};
 use crate::shifted::solve_tridiagonal;
 use crate::stats::{magnitude, squared_distance};
+
+/// The rows that are read side by side, since one alone leaves memory idle.
+const STREAMS: usize = 6;
+const LANES: usize = 8;
 
 /// For each alpha, the solution of `(system + alpha I) x = right` by Lanczos's method, if that found it.
 ///
@@ -69,18 +75,24 @@ pub(crate) fn solve_shifted(
 }
 
 fn symmetric_times(upper: &Matrix, vector: &[f64]) -> Vec<f64> {
-    let size = vector.len();
-    let image = sum_bands(size, bands_for(size * size / 2), (1, size), &|turns, image| {
+    let (size, groups) = (vector.len(), vector.len().div_ceil(STREAMS));
+    let image = sum_bands(groups, bands_for(size * size / 2), (1, size), &|turns, image| {
         let image = image.values_mut();
         vectorized(
             #[inline(always)]
             || {
                 for turn in turns {
                     // Long and short rows alternate, so that the bands are equal work.
-                    let row = if turn % 2 == 0 { turn / 2 } else { size - 1 - turn / 2 };
-                    let (cells, later) = (&upper.row(row)[row + 1..], &vector[row + 1..]);
-                    let across = dot_and_add(cells, later, vector[row], &mut image[row + 1..]);
-                    image[row] += across + upper.row(row)[row] * vector[row];
+                    let first = STREAMS * if turn % 2 == 0 { turn / 2 } else { groups - 1 - turn / 2 };
+                    // Whole vectors are counted from the end, and the cells before them go one by one.
+                    let start = size - size.saturating_sub(first + STREAMS) / LANES * LANES;
+                    for row in first..size.min(first + STREAMS) {
+                        image[row] += dot(&upper.row(row)[row..start], &vector[row..start]);
+                        add_scaled(&mut image[row + 1..start], vector[row], &upper.row(row)[row + 1..]);
+                    }
+                    if start < size {
+                        add_both_ways(upper, vector, (first, start), image);
+                    }
                 }
             },
         );
@@ -88,18 +100,25 @@ fn symmetric_times(upper: &Matrix, vector: &[f64]) -> Vec<f64> {
     image.into_values()
 }
 
-/// Adds `factor` times `cells` to `out`, and returns their product with `other`. One loop keeps memory busy throughout.
+/// Adds what [`STREAMS`] rows from `first` on, and their mirror images, give from column `start` on.
 #[inline(always)]
-fn dot_and_add(cells: &[f64], other: &[f64], factor: f64, out: &mut [f64]) -> f64 {
-    const LANES: usize = 16;
-    let ((cells, last_cells), (other, last_other)) = (cells.as_chunks::<LANES>(), other.as_chunks::<LANES>());
-    let ((out, last_out), mut lanes) = (out.as_chunks_mut::<LANES>(), [0.0; LANES]);
-    for ((&cells, other), out) in cells.iter().zip(other).zip(out) {
-        lanes = std::array::from_fn(|lane| lanes[lane] + cells[lane] * other[lane]);
-        *out = std::array::from_fn(|lane| out[lane] + factor * cells[lane]);
+fn add_both_ways(upper: &Matrix, vector: &[f64], (first, start): (usize, usize), image: &mut [f64]) {
+    let rows: [&[[f64; LANES]]; STREAMS] = array::from_fn(|at| upper.row(first + at)[start..].as_chunks().0);
+    let factors: [f64; STREAMS] = array::from_fn(|at| vector[first + at]);
+    let mut lanes = [[0.0; LANES]; STREAMS];
+    let chunks = image[start..].as_chunks_mut::<LANES>().0.iter_mut().zip(vector[start..].as_chunks::<LANES>().0);
+    for (chunk, (out, &other)) in chunks.enumerate() {
+        let mut sums = *out;
+        for at in 0..STREAMS {
+            let cells = rows[at][chunk];
+            for lane in 0..LANES {
+                lanes[at][lane] += cells[lane] * other[lane];
+                sums[lane] += cells[lane] * factors[at];
+            }
+        }
+        *out = sums;
     }
-    add_scaled(last_out, factor, last_cells);
-    dot(last_cells, last_other) + sum(&std::hint::black_box(lanes))
+    image[first..].iter_mut().zip(std::hint::black_box(lanes)).for_each(|(out, lanes)| *out += sum(&lanes));
 }
 
 /// The `count` largest eigenvalues of a positive semidefinite matrix, and their eigenvectors as rows, by subspace
