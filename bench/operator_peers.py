@@ -120,7 +120,7 @@ model = partial(namesake, is_model=True)
 iterative = partial(model, stops_early=True, tolerance=1e-6)
 net = partial(iterative, ways={"precompute": [True, False]}, operations=gram)
 logistic = partial(
-    iterative, linear_model.LogisticRegression, ways={"solver": ["newton-cg", "lbfgs", "newton-cholesky"]}
+    iterative, linear_model.LogisticRegression, ways={"solver": ["newton-cholesky", "newton-cg", "lbfgs"]}
 )
 nearest = partial(model, params={}, ways={"algorithm": ["brute"]}, operations=lambda n, p: 2 * n * (n // 10) * p)
 forest = partial(
@@ -178,6 +178,6 @@ MODELS = [
 CASES = {case.operator: case for case in TRANSFORMS + MODELS} | {
     "LDA": model(LinearDiscriminantAnalysis, {}, {"solver": ["lsqr", "svd"]}, classes=3, operations=gram),
     "LDA-shrunk": model(LinearDiscriminantAnalysis, {"solver": "lsqr", "shrinkage": 0.1}, classes=3, operations=gram),
-    "LogisticRegression": logistic({}, classes=3),
+    "LogisticRegression": logistic({}, classes=3, large_rows=5000),
     "LogisticRegression-binary": logistic({"C": 100}, classes=2),
 }

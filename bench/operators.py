@@ -26,7 +26,7 @@ NAMES = [f"op-{name}" for name in CASES]
 TARGET = Target(ratio=2, share=0.7)
 SMALL, TINY, LARGE_CHANNELS = (240, 700), (100, 64), 500
 # Work is repeated for this long, and its fastest run counts.
-SECONDS = 0.15
+SECONDS = 0.1
 # A peer that stops early is given each of these in turn, until its result agrees. The first stands for its default.
 TOLERANCES = [None, 1e-6, 1e-8, 1e-10, 1e-12]
 
