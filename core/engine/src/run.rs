@@ -42,7 +42,8 @@ struct Inbox {
     /// None once the end has been seen.
     requests: Option<Receiver<Option<Request>>>,
     reported: Option<Progress>,
-    next_report: Instant,
+    /// None until the host is back from the last report, so that a slow one cannot starve the requests.
+    next_report: Option<Instant>,
 }
 
 impl Run {
@@ -85,7 +86,8 @@ impl<T: Send + Sync + 'static> Run<T> {
         work: impl FnOnce(&Monitor, &Meter) -> Result<T> + Send + 'static,
     ) -> Result<Self> {
         let (sender, requests) = channel();
-        let inbox = Mutex::new(Inbox { requests: Some(requests), reported: None, next_report: Instant::now() + TICK });
+        let inbox =
+            Mutex::new(Inbox { requests: Some(requests), reported: None, next_report: Some(Instant::now() + TICK) });
         let (monitor, meter, outcome) = (Arc::<Monitor>::default(), Arc::<Meter>::default(), Arc::new(OnceLock::new()));
         let gate = Gate { requests: sender, monitor: monitor.clone() };
         let pool = if hosted { Arc::new(gate.lanes(threads)?) } else { threads::lease(threads)? };
@@ -119,14 +121,15 @@ impl<T> Run<T> {
         let inbox = &mut *self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
         while let Some(requests) = &inbox.requests {
             let now = Instant::now();
-            if now >= inbox.next_report {
-                inbox.next_report = now + TICK;
+            let Some(until_report) = inbox.next_report.get_or_insert(now + TICK).checked_duration_since(now) else {
+                inbox.next_report = None;
                 let progress = self.meter.read();
-                if inbox.reported.replace(progress) != Some(progress) {
-                    return Event::Progress(progress);
+                if inbox.reported.replace(progress) == Some(progress) {
+                    continue;
                 }
-            }
-            match requests.recv_timeout(timeout.saturating_sub(now - started).min(inbox.next_report - now)) {
+                return Event::Progress(progress);
+            };
+            match requests.recv_timeout(timeout.saturating_sub(now - started).min(until_report)) {
                 Ok(Some(request)) => return Event::Request(request),
                 Ok(None) | Err(RecvTimeoutError::Disconnected) => inbox.requests = None,
                 Err(RecvTimeoutError::Timeout) if started.elapsed() >= timeout => return Event::Pending,
