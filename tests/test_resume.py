@@ -9,7 +9,7 @@ import time
 import pytest
 from workbench import ROLES, model, op, pls, spectra
 
-FORESTS = model("RandomForestRegressor", n_estimators=4, max_features=0.2, min_samples_leaf={"_range_": [1, 12]})
+FORESTS = model("RandomForestRegressor", n_estimators=80, max_features=0.2, min_samples_leaf={"_range_": [1, 12]})
 PIPELINE = [
     {"_or_": [None, "SNV", "Detrend", op("SelectKBest", k=20)]},
     {"_or_": [pls((1, 6)), FORESTS]},
@@ -23,13 +23,11 @@ def interrupt(outfold, data, out, how, **flags):
     before = journal.read_bytes() if journal.exists() else None
     command = outfold.command("run", data, out=out, pipeline=PIPELINE, **ROLES, **flags)
     with subprocess.Popen(command, cwd=outfold.folder, stdout=subprocess.DEVNULL) as process:
-        nap = 0.05
         while process.poll() is None and (journal.read_bytes() if journal.exists() else None) == before:
             process.send_signal(signal.SIGCONT)
             time.sleep(0.002)
             process.send_signal(signal.SIGSTOP)
-            time.sleep(nap)
-            nap *= 0.98
+            time.sleep(0.04)
         process.send_signal(how)
         process.send_signal(signal.SIGCONT)
     assert process.returncode == -how
