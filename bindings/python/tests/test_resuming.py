@@ -70,14 +70,17 @@ def test_a_stopped_search_resumes_unless_a_library_has_changed(tmp_path, monkeyp
         found = outfold.run(X, target=X.sum(axis=1), out=tmp_path / out, **options)
         return found.summary, json.loads((tmp_path / out / "timing.json").read_text())["resumed"]
 
-    def stop_once_saved(_):
+    def slow_fit(*arguments, fit=SVR.fit, **keywords):
         if (tmp_path / "stopped/.outfold-journal").exists():
             raise InterruptedError
         # A quick search saves nothing.
-        time.sleep(0.2)
+        time.sleep(0.04)
+        return fit(*arguments, **keywords)
 
-    with pytest.raises(InterruptedError):
-        run("stopped", stop_once_saved)
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(SVR, "fit", slow_fit)
+        # Progress that takes longer to show than to change must not hold the fits up for good.
+        run("stopped", progress=lambda _: time.sleep(0.1))
     shutil.copytree(tmp_path / "stopped", tmp_path / "upgraded")
     (resumed, count), (whole, _) = run("stopped"), run("whole")
     assert count > 0 and resumed["scores"] == whole["scores"]
