@@ -38,6 +38,7 @@ def test_repeats_are_combined_wherever_they_lie(outfold, trained, tmp_path, name
     whole, in_parts = outfold("predict", trained, f"data={file}"), outfold("predict", trained, file, memory=1)
     assert (in_parts.stdout, in_parts.stderr) == (whole.stdout, whole.stderr)
     assert "4500 rows make 529 samples" in whole.stderr
+    assert outfold.refusal("predict", trained, f"data={file}", memory=1)["code"] == "invalid_option"
 
 
 def test_rows_are_numbered_and_faults_placed_through_the_whole_file(outfold, trained, tmp_path):

@@ -149,6 +149,10 @@ fn predict(arguments: &Predict, as_json: bool) -> Result<()> {
             (options["file"], options["memory_mb"]) = (file.into(), json!(arguments.memory));
             model.predict(&[], options)?
         }
+        _ if arguments.memory.is_some() => {
+            let message = "--memory bounds the reading of one file without a name, and these are read whole";
+            return Err(Error::new(Status::Refused, "invalid_option", message, "Leave --memory out."));
+        }
         _ => model.predict(&Tables::of_sources(sources, *threads)?.inputs(), options)?,
     };
     terminal::warn(predicted.notes.iter().map(|note| format!("note: {note}")));
