@@ -154,3 +154,14 @@ def test_a_spectrum_cut_short_in_a_list_column_is_refused(outfold, tmp_path):
     data.frame().select("id", "fold", "y", scan=pl.Series(lists)).write_parquet(tmp_path / "data.parquet")
     assert "row 7, column `scan`: the list has 47" in outfold.refusal("inspect", "data.parquet", **ROLES)["message"]
     assert "scan" in outfold("inspect", "data.parquet", features="scan", **ROLES).stdout
+
+
+def test_clipping_for_absorbance_is_noted(outfold, tmp_path):
+    data = spectra()
+
+    def notes(x):
+        run = outfold.run(data.but(x=x).write(tmp_path / "data.csv"), pipeline=["ToAbsorbance", pls(2)], **ROLES)
+        return " ".join(run.summary["notes"])
+
+    assert "absorbance already" in notes(data.x - 1)
+    assert "absorbance already" not in notes(np.abs(data.x) + 0.1)

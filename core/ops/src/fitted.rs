@@ -90,7 +90,6 @@ pub(crate) fn fit(fit: Fit) -> Result<Box<dyn Fitted>> {
     let training = || labels.training(fit.seed, fit.monitor);
     let present = labels.present.clone().filter(|_| matches!(fit.operator.traits.kind, Kind::Model(_)));
     let arrays = match &built {
-        Built::Transform(_) if fit.operator.traits.stateless => Vec::new(),
         Built::Transform(transform) => each_block(fit.features, |index, block| {
             // Blocks of one shape must not draw the same random numbers.
             transform.fit(block, Training { seed: fit.seed.wrapping_add(index as u64), ..training()? })
