@@ -2,7 +2,7 @@
 //
 //   host_tasks MAX_TASKS CANDIDATES
 //
-// Prints the number of tasks, and the seconds and processor seconds of the fastest of five searches.
+// Prints the number of tasks, and the seconds of the fastest of five searches.
 
 #define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier)
 
@@ -37,9 +37,9 @@ static OutfoldStatus invoke_batch(void *user_data, const OutfoldTask *tasks, Out
   return OUTFOLD_OK;
 }
 
-static double seconds(clockid_t clock) {
+static double seconds(void) {
   struct timespec now;
-  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
@@ -88,19 +88,16 @@ int main(int argc, char **argv) {
   CHECK(outfold_runtime_new, controllers, 1, NULL, NULL, NULL, &runtime);
   const OutfoldInput input = {.role = OUTFOLD_SOURCE, .table = made_up_table()};
 
-  double least[2] = {1e9, 1e9};
+  double least = 1e9;
   for (int repeat = 0; repeat < REPEATS; repeat++) {
-    const clockid_t clocks[2] = {CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID};
-    const double started[2] = {seconds(clocks[0]), seconds(clocks[1])};
+    const double started = seconds();
     OutfoldRun run;
     CHECK(outfold_run, runtime, job, &input, 1, &run);
-    for (int at = 0; at < 2; at++) {
-      const double taken = seconds(clocks[at]) - started[at];
-      least[at] = taken < least[at] ? taken : least[at];
-    }
+    const double taken = seconds() - started;
+    least = taken < least ? taken : least;
     CHECK(outfold_release, run.id);
   }
-  printf("%ld %f %f\n", tasks / REPEATS, least[0], least[1]);
+  printf("%ld %f\n", tasks / REPEATS, least);
   CHECK(outfold_release, input.table.id);
   CHECK(outfold_release, runtime.id);
   return 0;

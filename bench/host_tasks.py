@@ -20,5 +20,5 @@ def measure(names: list[str], options: argparse.Namespace) -> Iterator[Line]:
         link = [f"-L{library}", f"-Wl,-rpath,{library}", "-loutfold"]
         call(["cc", "-std=c11", "-O2", f"-I{include}", source, "-o", program, *link])
         for name in names:
-            tasks, seconds, _ = call([program, str(BATCH_SIZES[name]), str(20 if options.tiny else 1000)]).split()
+            tasks, seconds = call([program, str(BATCH_SIZES[name]), str(20 if options.tiny else 1000)]).split()
             yield Line(name, f"{tasks} tasks", "C", float(seconds) / int(tasks), target=Target(seconds=20e-6))

@@ -1,19 +1,15 @@
 """The machine's peak rates on all its cores, as NumPy's BLAS reaches them."""
 
-import time
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
+from .harness import timed
+
 
 def least_seconds(work: Callable[[], object]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(5))
+    return min(timed(work).seconds for _ in range(5))
 
 
 @cache
